@@ -1,0 +1,75 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+C_SOURCES := $(wildcard native/*/*.c)
+C_HEADERS := $(wildcard native/*/*.h)
+C_TEST_FILES := $(wildcard tests/native/*.[ch] benchmarks/*.c)
+EXTENSION := native/_core.abi3.so
+
+.PHONY: help install demo test test-python test-c test-sanitizers test-outside lint lint-python types lint-c format bench clean
+
+help:  ## list these targets
+	@grep -hE '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+
+install: $(EXTENSION)  ## build npubench into .venv
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-npubench: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet "setuptools>=77" --editable ".[all]"
+	touch $@
+
+$(VENV)/has-%: $(VENV)/has-npubench
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(EXTENSION): $(C_SOURCES) $(C_HEADERS) native/build_ffi.py | $(VENV)/has-npubench
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
+
+demo: install  ## set up, then a Server run of resnet50 on the simulated 310P3
+	$(BIN)/npubench run resnet50 --device sim:310P3 --qps 400 --latency 15ms
+
+test: test-c test-python  ## the C and Python tests
+
+test-python: $(VENV)/has-test install
+	$(BIN)/pytest -m "not outside"
+
+test-outside: $(VENV)/has-test install  ## slow checks against downloaded models and other tools
+	$(BIN)/pytest -m outside
+
+test-c:
+	$(MAKE) -f tests/native/Makefile
+
+test-sanitizers:  ## the C tests under ASan, UBSan and TSan
+	$(MAKE) -f tests/native/Makefile SANITIZE=address,undefined
+	$(MAKE) -f tests/native/Makefile SANITIZE=thread
+
+lint: lint-python types lint-c  ## ruff, import-linter, mypy, clang-format and clang-tidy
+
+lint-python: $(VENV)/has-lint install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+# mypy names the package after its folder, so it reads a folder of links that has the right name.
+TYPES_VIEW := .mypy_cache/npubench
+types: $(VENV)/has-lint
+	rm -rf $(TYPES_VIEW) && mkdir -p $(TYPES_VIEW)
+	cd $(TYPES_VIEW) && ln -s ../../* . && $(abspath $(BIN))/mypy --cache-dir .. .
+
+PYTHON_INCLUDE = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
+lint-c:
+	clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS) $(C_TEST_FILES)
+	clang-tidy --quiet $(C_SOURCES) -- -std=c11 -Wall -Wextra -D_GNU_SOURCE -DPy_LIMITED_API=0x030A0000 \
+		-Inative -isystem $(PYTHON_INCLUDE)
+
+format: $(VENV)/has-lint  ## format the Python and C sources
+	$(BIN)/ruff format .
+	clang-format -i $(C_SOURCES) $(C_HEADERS) $(C_TEST_FILES)
+
+bench: $(VENV)/has-test install  ## measure the speed and memory targets; wants an idle machine
+	$(BIN)/python benchmarks/run.py
+
+clean:  ## remove what was built, except .venv
+	rm -rf build dist $(EXTENSION) *.egg-info

@@ -1,0 +1,1 @@
+"""Models as graphs, and the devices that run them."""

@@ -1,0 +1,31 @@
+"""Failures that users see. Any layer raises them; the command line prints one and exits with its code."""
+
+import signal
+
+
+class NpubenchError(Exception):
+    """The device, the measured system, the disk or npubench itself failed."""
+
+    exit_code = 3
+
+
+class UsageError(NpubenchError, ValueError):
+    """A wrong option or a bad input. Nothing was run or overwritten."""
+
+    exit_code = 2
+
+
+class MissingExtraError(UsageError):
+    """An optional dependency is needed and not installed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra: run pip install '.[{extra}]' in npubench's folder"
+        )
+
+
+class Terminated(SystemExit):
+    """SIGTERM arrived. It is to that signal what KeyboardInterrupt is to Ctrl-C."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""MLPerf-style tests: their settings, running them, and their results."""

@@ -1,0 +1,87 @@
+"""What a test is asked to do. Fields keep LoadGen's names and defaults, which its logs and config files use."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Scenario(Enum):
+    SINGLE_STREAM = "SingleStream"
+    MULTI_STREAM = "MultiStream"
+    SERVER = "Server"
+    OFFLINE = "Offline"
+
+
+class Mode(Enum):
+    SUBMISSION = "submission"
+    ACCURACY = "accuracy"
+    PERFORMANCE = "performance"
+    FIND_PEAK = "find-peak"
+
+
+@dataclass(frozen=True)
+class Settings:
+    scenario: Scenario = Scenario.SINGLE_STREAM
+    mode: Mode = Mode.PERFORMANCE
+
+    # A maximum of 0 is no limit.
+    min_duration_ms: float = 10_000
+    max_duration_ms: float = 0
+    min_query_count: int = 100
+    max_query_count: int = 0
+
+    single_stream_expected_latency_ns: float = 1e6
+    single_stream_target_latency_percentile: float = 0.9
+    multi_stream_expected_latency_ns: float = 8e6
+    multi_stream_target_latency_percentile: float = 0.99
+    multi_stream_samples_per_query: int = 8
+    offline_expected_qps: float = 1.0
+
+    server_target_qps: float = 1.0
+    server_target_latency_ns: int = 100_000_000
+    server_target_latency_percentile: float = 0.99
+    server_coalesce_queries: bool = False
+    server_max_async_queries: int = 0
+    server_num_issue_query_threads: int = 0
+    server_find_peak_qps_decimals_of_precision: int = 1
+    server_find_peak_qps_boundary_step_size: float = 1.0
+
+    qsl_rng_seed: int = 0
+    sample_index_rng_seed: int = 0
+    schedule_rng_seed: int = 0
+    accuracy_log_rng_seed: int = 0
+    accuracy_log_probability: float = 0.0
+    accuracy_log_sampling_target: int = 0
+    test05: bool = False
+    test05_qsl_rng_seed: int = 0
+    test05_sample_index_rng_seed: int = 0
+    test05_schedule_rng_seed: int = 0
+
+    print_timestamps: bool = False
+    sample_concatenate_permutation: bool = False
+    performance_issue_unique: bool = False
+    performance_issue_same: bool = False
+    performance_issue_same_index: int = 0
+    performance_sample_count_override: int = 0
+    accuracy_sample_count_override: int = 0
+
+    use_token_latencies: bool = False
+    ttft_latency: int = 100_000_000
+    tpot_latency: int = 100_000_000
+    infer_token_latencies: bool = False
+    token_latency_scaling_factor: int = 0
+
+    # The rest is npubench's own.
+    timeout_ns: int = 0
+    """How long one query may go unanswered. 0 is for ever."""
+    bounds: "Bounds | None" = None
+    """When set, these alone bound the run, in any scenario, in place of LoadGen's three Server bounds."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Latencies that pass or fail a run, at one percentile. None leaves a figure unbounded."""
+
+    percentile: float = 0.99
+    latency_ns: int | None = None
+    ttft_ns: int | None = None
+    tpot_ns: int | None = None

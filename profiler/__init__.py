@@ -1,0 +1,1 @@
+"""Analyses of where a run spent its time."""

@@ -1,0 +1,14 @@
+from setuptools import find_packages, setup
+
+LAYERS = ["cli", "loadgen", "profiler", "device", "allocator", "records", "native"]
+found = find_packages(include=[*LAYERS, *(f"{layer}.*" for layer in LAYERS)])
+packages = [f"npubench.{name}" for name in found]
+
+setup(
+    script_name="setup.py",  # keeps this file out of the wheel
+    package_dir={"npubench": "."},
+    packages=["npubench", *packages],
+    package_data={"npubench": ["py.typed"], **{name: ["**/*.yaml", "*.pyi"] for name in packages}},
+    cffi_modules=["native/build_ffi.py:builder"],
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+)
