@@ -1,4 +1,4 @@
-"""What a test is asked to do. Fields keep LoadGen's names and defaults, which its logs and config files use."""
+"""What a test is asked to do. Fields keep the names and defaults that LoadGen's logs and configs use."""
 
 from dataclasses import dataclass
 from enum import Enum

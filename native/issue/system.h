@@ -1,0 +1,56 @@
+/* The whole interface between the load generator and a measured system. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/platform.h"
+
+typedef struct {
+    uint64_t id; /* unique in the process; consecutive within a test */
+    uint64_t index;
+} nb_sample;
+
+typedef struct {
+    uint64_t id;
+    const void *data; /* copied before the call returns, and only if the accuracy log wants it */
+    size_t size;
+    int64_t tokens; /* read only in a token test */
+} nb_response;
+
+/* The issuing thread makes all these calls. Only `issue` is required. */
+typedef struct nb_system {
+    void *self;
+    /* Takes samples. It may complete them before it returns, or later from any thread. */
+    void (*issue)(void *self, const nb_sample *samples, size_t count);
+    /* No more samples follow in this phase, so none should wait for a batch to fill. */
+    void (*flush)(void *self);
+    /* Virtual clock only, and called after every issue and flush: does what is due at the clock's time and
+     * returns when it next has something to do, or NB_NEVER. */
+    int64_t (*step)(void *self);
+    /* The thread is about to spin, sleep or leave the loop. A Python system lets go of the GIL here. */
+    void (*release)(void *self);
+} nb_system;
+
+/* Any thread may make the calls below, at any time. A bad id is reported as a fault of the running test.
+ * Those that return bool give false when no test is running. */
+
+/* One reading of the test's clock stamps all the responses. */
+bool nb_complete(const nb_response *responses, size_t count);
+bool nb_first_token(const nb_response *responses, size_t count);
+
+/* As nb_complete. `prepare` runs just before a response's data is copied, with its position. */
+bool nb_complete_prepared(const nb_response *responses, size_t count,
+                          void (*prepare)(void *context, size_t position), void *context);
+
+/* The system could not answer this sample. The test goes on, counts an error and ends INVALID. */
+bool nb_fail_sample(uint64_t id, const char *reason);
+
+/* The system cannot go on. The test stops issuing and waiting, and keeps what it has. */
+void nb_fail_system(const char *format, ...) NB_PRINTF(1, 2);
+
+/* Whether the accuracy log wants this outstanding sample's data, for a system that pays to produce it. */
+bool nb_wants_data(uint64_t id);
+
+/* The number that the logs give this sample of the running test. */
+uint64_t nb_sample_sequence(uint64_t id);
