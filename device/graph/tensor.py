@@ -1,0 +1,30 @@
+"""What a model takes and gives."""
+
+from dataclasses import dataclass
+from math import prod
+
+# numpy's names, and ONNX's for the types that numpy lacks. Packed 4-bit types count as a byte.
+_ITEM_BYTES = {
+    **dict.fromkeys(("float16", "bfloat16", "int16", "uint16"), 2),
+    **dict.fromkeys(("float32", "int32", "uint32"), 4),
+    **dict.fromkeys(("float64", "int64", "uint64", "complex64", "object"), 8),
+    "complex128": 16,
+}
+
+
+def item_bytes(dtype: str) -> int:
+    return _ITEM_BYTES.get(dtype, 1)
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """An input or output of a model, for one sample."""
+
+    name: str
+    dtype: str  # numpy's name for it
+    shape: tuple[int, ...]  # with the batch axis, of 1
+    value_range: tuple[int, int] | None = None  # the integers to generate; high is exclusive
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * item_bytes(self.dtype)

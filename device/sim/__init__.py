@@ -1,0 +1,1 @@
+"""The simulated device: its chips, and what a graph costs on one."""
