@@ -1,0 +1,37 @@
+"""The samples that a test draws from: read from the user's files, or generated from a seed."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...device.graph.tensor import TensorSpec
+from ...errors import UsageError
+from .fitting import fit_to_function, fit_to_model
+from .generated import generate
+from .samples import Samples, Tensors, collect
+from .sources import find_sources
+
+__all__ = ["Samples", "Tensors", "load_inputs", "load_values"]
+
+
+def load_inputs(
+    specs: Sequence[TensorSpec], path: Path | None, count: int | None, seed: int
+) -> Samples[Tensors]:
+    """A model's samples, each a C-contiguous array per spec. `count` takes the first so many of a file."""
+    check_count(count)
+    if path is None:
+        return generate(specs, count, seed)
+    sources = find_sources(path, [spec.name for spec in specs])
+    return collect(path, sources, partial(fit_to_model, specs), count)
+
+
+def load_values(path: Path, count: int | None) -> Samples[Any]:
+    """A function's samples, each an array, a dict of arrays or a JSON value."""
+    check_count(count)
+    return collect(path, find_sources(path, []), fit_to_function, count)
+
+
+def check_count(count: int | None) -> None:
+    if count is not None and count < 1:
+        raise UsageError(f"--samples must be at least 1, not {count}")
