@@ -1,0 +1,1 @@
+"""The Python API of MLCommons' LoadGen, on npubench's load generator."""
