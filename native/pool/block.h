@@ -1,0 +1,46 @@
+/* The records that describe device memory. They live on the host. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NB_KIB (UINT64_C(1) << 10)
+#define NB_MIB (UINT64_C(1) << 20)
+#define NB_GIB (UINT64_C(1) << 30)
+
+/* Far beyond any device, and small enough that no rounding or padding overflows. */
+#define NB_LARGEST_REQUEST (UINT64_C(1) << 56)
+
+typedef struct nb_block nb_block;
+typedef struct nb_segment nb_segment;
+typedef struct nb_idle_set nb_idle_set;
+
+/* Between calls, a block is in the live table if in_use and else in its segment's idle set, and no two
+ * neighbours are both idle. Its address and size must not change while it is in either. */
+struct nb_block {
+    uint64_t address, bytes;
+    nb_segment *segment;
+    nb_block *below, *above; /* neighbours in the segment, NULL at its ends */
+    union {
+        struct { /* in an idle set */
+            nb_block *left, *right;
+        };
+        struct { /* in the live table */
+            nb_block *next_live;
+            uint64_t requested_bytes;
+        };
+        nb_block *next_spare;
+    };
+    uint32_t priority; /* pseudo-random and fixed; it balances the idle set */
+    bool in_use;
+};
+
+/* One reservation from the backing. Its blocks cover it exactly. */
+struct nb_segment {
+    uint64_t bytes, stream;
+    nb_block *first; /* cuts and merges keep the lower record, so this never changes */
+    nb_idle_set *idle;
+    nb_segment *next;
+};
+
+/* `unit` is a power of two. */
+static inline uint64_t nb_round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) & ~(unit - 1); }

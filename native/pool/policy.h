@@ -1,0 +1,54 @@
+/* What a policy provides, and the pool that it works on.
+ *
+ * pool.c locks, checks arguments, tracks live blocks, counts, and retries when memory runs out. A policy only
+ * places blocks, with the pieces in segments.h. Everything here runs with the pool's lock held. */
+#pragma once
+#include <pthread.h>
+
+#include "pool/api.h"
+#include "pool/block_store.h"
+#include "pool/idle_set.h"
+#include "pool/live_table.h"
+
+typedef struct {
+    uint64_t bytes; /* at most NB_LARGEST_REQUEST */
+    uint64_t stream, hint;
+} nb_request;
+
+typedef struct {
+    size_t idle_sets_per_stream;
+    /* Sets *block to one that is large enough and in no idle set. A failure leaves the blocks as they were.
+     */
+    nb_pool_status (*place)(nb_pool *pool, const nb_request *request, nb_block **block);
+    /* Takes back a block that is no longer live. */
+    void (*recycle)(nb_pool *pool, nb_block *block);
+    /* Gives the backing whatever can be spared. */
+    void (*release_idle)(nb_pool *pool);
+} nb_policy;
+
+extern const nb_policy nb_ge_policy;
+
+typedef struct nb_stream_cache {
+    uint64_t stream;
+    struct nb_stream_cache *next;
+    nb_idle_set idle[]; /* idle_sets_per_stream of them */
+} nb_stream_cache;
+
+struct nb_pool {
+    const nb_policy *policy;
+    nb_pool_options options;
+    nb_pool_backing backing;
+    /* Guards all that follows. It is held across calls to the backing, so that two threads that miss at once
+     * do not each add a segment. */
+    pthread_mutex_t lock;
+    nb_block_store records;
+    nb_live_table live;
+    nb_stream_cache *caches; /* the most recently used first */
+    nb_segment *segments;
+    nb_pool_statistics statistics; /* but for largest_idle_bytes, which is worked out when read */
+};
+
+static inline void nb_add_with_peak(uint64_t *total, uint64_t *peak, uint64_t bytes) {
+    *total += bytes;
+    *peak = *total > *peak ? *total : *peak;
+}

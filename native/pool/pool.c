@@ -1,0 +1,132 @@
+/* What is the same for every policy: the lock, the checks, the counters and the retry. */
+#include <stdlib.h>
+
+#include "pool/segments.h"
+
+static const nb_policy *const POLICIES[] = {[NB_POOL_GE] = &nb_ge_policy};
+
+nb_pool *nb_pool_create(const nb_pool_options *options, const nb_pool_backing *backing) {
+    if ((size_t)options->policy >= sizeof POLICIES / sizeof(const nb_policy *)) return NULL;
+    if (!backing->reserve || !backing->release) return NULL;
+    nb_pool *pool = malloc(sizeof *pool);
+    if (!pool) return NULL;
+    *pool = (nb_pool){
+        .policy = POLICIES[options->policy],
+        .options = *options,
+        .backing = *backing,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    if (nb_live_init(&pool->live)) return pool;
+    free(pool);
+    return NULL;
+}
+
+void nb_pool_destroy(nb_pool *pool) {
+    if (!pool) return;
+    nb_segments_release_all(pool);
+    nb_live_destroy(&pool->live);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+void nb_pool_reset(nb_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    nb_segments_release_all(pool);
+    nb_live_clear(&pool->live);
+    pool->statistics = (nb_pool_statistics){0};
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static nb_pool_status release_idle(nb_pool *pool, bool synchronize) {
+    const nb_pool_backing *backing = &pool->backing;
+    if (synchronize && backing->synchronize && !backing->synchronize(backing->context)) {
+        return NB_POOL_SYNC_FAILED;
+    }
+    pool->policy->release_idle(pool);
+    return NB_POOL_OK;
+}
+
+nb_pool_status nb_pool_release_idle(nb_pool *pool, bool synchronize) {
+    pthread_mutex_lock(&pool->lock);
+    nb_pool_status status = release_idle(pool, synchronize);
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
+static nb_pool_status place(nb_pool *pool, const nb_request *request, nb_block **block) {
+    if (!nb_block_store_stock(&pool->records)) return NB_POOL_NO_HOST_MEMORY;
+    return pool->policy->place(pool, request, block);
+}
+
+static nb_pool_status empty_cache_and_place(nb_pool *pool, const nb_request *request, nb_block **block) {
+    /* Work that is still queued may use blocks that were already freed, so wait for it first. */
+    nb_pool_status status = release_idle(pool, true);
+    if (status != NB_POOL_OK) return status;
+    pool->statistics.retries++;
+    status = place(pool, request, block);
+    if (status == NB_POOL_OUT_OF_MEMORY) pool->statistics.failures++;
+    return status;
+}
+
+static void hand_out(nb_pool *pool, nb_block *block, uint64_t requested_bytes) {
+    block->in_use = true;
+    block->requested_bytes = requested_bytes;
+    nb_live_add(&pool->live, block);
+    nb_pool_statistics *statistics = &pool->statistics;
+    statistics->mallocs++;
+    nb_add_with_peak(&statistics->live_bytes, &statistics->peak_live_bytes, requested_bytes);
+    nb_add_with_peak(&statistics->in_use_bytes, &statistics->peak_in_use_bytes, block->bytes);
+}
+
+nb_pool_status nb_pool_malloc(nb_pool *pool, uint64_t bytes, uint64_t stream, uint64_t hint,
+                              uint64_t *address) {
+    *address = 0;
+    if (bytes > NB_LARGEST_REQUEST) return NB_POOL_TOO_LARGE;
+    nb_request request = {.bytes = bytes, .stream = stream, .hint = hint};
+    nb_block *block = NULL;
+
+    pthread_mutex_lock(&pool->lock);
+    uint64_t segments_before = pool->statistics.segments_reserved;
+    nb_pool_status status = place(pool, &request, &block);
+    if (status == NB_POOL_OUT_OF_MEMORY) status = empty_cache_and_place(pool, &request, &block);
+    if (status == NB_POOL_OK) {
+        hand_out(pool, block, bytes);
+        pool->statistics.hits += pool->statistics.segments_reserved == segments_before;
+        *address = block->address;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
+nb_pool_status nb_pool_free(nb_pool *pool, uint64_t address) {
+    pthread_mutex_lock(&pool->lock);
+    nb_block *block = nb_live_take(&pool->live, address);
+    nb_pool_status status = block ? NB_POOL_OK : NB_POOL_NOT_LIVE;
+    if (block) {
+        pool->statistics.frees++;
+        pool->statistics.live_bytes -= block->requested_bytes;
+        pool->statistics.in_use_bytes -= block->bytes;
+        block->in_use = false;
+        pool->policy->recycle(pool, block);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
+const char *nb_pool_status_text(nb_pool_status status) {
+    switch (status) {
+        case NB_POOL_OK:
+            return "no error";
+        case NB_POOL_OUT_OF_MEMORY:
+            return "the device is out of memory";
+        case NB_POOL_SYNC_FAILED:
+            return "waiting for the device failed";
+        case NB_POOL_NO_HOST_MEMORY:
+            return "the host is out of memory";
+        case NB_POOL_TOO_LARGE:
+            return "the size is beyond any device";
+        case NB_POOL_NOT_LIVE:
+            return "the address was already freed, or did not come from this pool";
+    }
+    return "unknown error";
+}
