@@ -22,7 +22,7 @@ class TensorSpec:
 
     name: str
     dtype: str  # numpy's name for it
-    shape: tuple[int, ...]  # with the batch axis, of 1
+    shape: tuple[int, ...]  # with the batch axis, of 1; an output has -1 where only running it can tell
     value_range: tuple[int, int] | None = None  # the integers to generate; high is exclusive
 
     @property

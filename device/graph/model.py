@@ -1,0 +1,45 @@
+"""What every kind of model offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from ...errors import UsageError
+from .ir import Graph
+from .tensor import TensorSpec
+
+
+class Model(ABC):
+    """A network whose sample shapes are settled, and whose batch size is still open."""
+
+    name: str
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+    fixed_batch: int | None = None  # the only batch size that it takes, if there is just one
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """SHA-256 of the network and its weights, in hex."""
+
+    @abstractmethod
+    def graph(self, batch: int) -> Graph:
+        """Raises UsageError if the model cannot take this batch size, or its shapes cannot be inferred."""
+
+    @abstractmethod
+    def onnx_source(self) -> str | bytes:
+        """A path or a serialised model, for ONNX Runtime."""
+
+    def check_batch(self, batch: int) -> None:
+        """Raises UsageError if the inputs rule this batch size out. It builds no graph."""
+        if batch < 1:
+            raise UsageError(f"--batch must be at least 1, not {batch}")
+        if self.fixed_batch not in (None, batch):
+            raise UsageError(
+                f"{self.name} has a fixed batch size of {self.fixed_batch} and cannot run a batch of "
+                f"{batch}: use --batch {self.fixed_batch}, or export it with a dynamic batch axis"
+            )
+
+
+def shape_text(shape: Iterable[object]) -> str:
+    """As --shape takes it."""
+    return ",".join(map(str, shape))

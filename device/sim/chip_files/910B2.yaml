@@ -1,0 +1,13 @@
+# Ascend 910B2. docs/models.md says where each figure comes from.
+format: 1
+name: "910B2"
+cube_cores: 24
+vector_cores: 48
+clock_hz: 1_800_000_000
+l2_bytes: 201_326_592  # 192 MiB
+memory_bytes: 68_719_476_736  # 64 GiB
+memory_bytes_per_second: 1_382_000_000_000
+host_link_bytes_per_second: 32_000_000_000
+copy_overhead_ns: 10_000
+launch_overhead_ns: 25_000
+kernel_overhead_ns: 4_000

@@ -1,0 +1,13 @@
+# Ascend 910_9362, one die. docs/models.md says where each figure comes from.
+format: 1
+name: "910_9362"
+cube_cores: 20
+vector_cores: 40
+clock_hz: 1_500_000_000
+l2_bytes: 176_160_768  # 168 MiB
+memory_bytes: 68_719_476_736  # 64 GiB
+memory_bytes_per_second: 960_000_000_000
+host_link_bytes_per_second: 32_000_000_000
+copy_overhead_ns: 10_000
+launch_overhead_ns: 25_000
+kernel_overhead_ns: 4_000
