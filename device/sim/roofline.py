@@ -1,4 +1,4 @@
-"""A roofline: each kernel takes a fixed overhead, plus the longer of its arithmetic and its memory traffic."""
+"""A roofline: a kernel takes a fixed overhead, plus the longer of its arithmetic and its memory traffic."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
