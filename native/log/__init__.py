@@ -1,0 +1,231 @@
+"""The event log: every thread appends records, and one IO thread writes the files of a run."""
+
+import atexit
+import errno
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import count, takewhile
+from pathlib import Path
+
+from ...errors import NpubenchError, UsageError
+from .._core import ffi, lib
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PATH_ERRORS = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP}
+_PERMISSION_ERRORS = {errno.EACCES, errno.EPERM, errno.EROFS}
+_INT64_MAX = 2**63 - 1
+
+# A log that is never closed still keeps its last records.
+atexit.register(lib.nb_log_flush)
+
+
+@dataclass(frozen=True)
+class LogPaths:
+    """The files of one run, in the order of the C core's nb_log_file."""
+
+    summary: Path
+    detail: Path
+    accuracy: Path
+    trace: Path
+    events: Path
+
+    @classmethod
+    def in_folder(cls, folder: str | Path, prefix: str = "mlperf_log_", suffix: str = "") -> "LogPaths":
+        def named(kind: str, extension: str) -> Path:
+            return Path(os.path.join(folder, "") + f"{prefix}{kind}{suffix}.{extension}")
+
+        has_default_names = (prefix, suffix) == ("mlperf_log_", "")
+        return cls(
+            summary=named("summary", "txt"),
+            detail=named("detail", "txt"),
+            accuracy=named("accuracy", "json"),
+            trace=named("trace", "json"),
+            events=Path(folder, "events.bin") if has_default_names else named("events", "bin"),
+        )
+
+    def __iter__(self) -> Iterator[Path]:
+        return (getattr(self, file.name) for file in fields(self))
+
+
+@dataclass(frozen=True)
+class LogStatus:
+    warnings: int = 0
+    errors: int = 0
+    failure: str | None = None  # the first disk error or loss of records, as a sentence
+    own_warnings: list[str] = field(default_factory=list)  # the logger's own, for the terminal
+
+
+class Log:
+    """One run's logs. A process has one open at a time; once closed, or in a forked child, it does nothing.
+
+    The trace takes the first `trace_samples` samples as they come: all for None, and none for 0.
+    """
+
+    def __init__(
+        self,
+        paths: LogPaths,
+        *,
+        virtual_clock: bool,
+        trace_samples: int | None,
+        copy_detail_to_stdout: bool = False,
+    ) -> None:
+        self.paths = paths
+        names = [_c_path(path) for path in paths]
+        options = {
+            "paths": names,
+            "virtual_clock": virtual_clock,
+            "copy_detail_to_stdout": copy_detail_to_stdout,
+            "trace_samples": -1 if trace_samples is None else trace_samples,
+        }
+        opening = lib.nb_log_open(ffi.new("nb_log_options *", options))
+        if opening.error:
+            raise _opening_error(opening.error, [*paths, None][opening.file])
+        self._session = opening.session
+        self._last_status = LogStatus()
+
+    def __enter__(self) -> "Log":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def info(self, key: str, value: object) -> None:
+        """`value` is anything that JSON can hold. NaN and the infinities become strings."""
+        self._write_entry(lib.NB_LOG_INFO, key, value)
+
+    def warning(self, key: str, text: str) -> None:
+        self._write_entry(lib.NB_LOG_WARNING, key, text)
+
+    def error(self, key: str, text: str) -> None:
+        self._write_entry(lib.NB_LOG_ERROR, key, text)
+
+    def record(self, kind: str, values: Sequence[int], blob: bytes = b"") -> None:
+        """Logs one record. Whatever is timed logs from C instead."""
+        names = field_names(kind)
+        if len(values) != len(names):
+            raise ValueError(f"a {kind} record has the fields {', '.join(names)}")
+        lib.nb_log_append(self._session, _kind_number(kind), list(values), ffi.from_buffer(blob), len(blob))
+
+    def flush(self) -> None:
+        if self._is_open():
+            lib.nb_log_flush()
+
+    def trace_slowest(self, min_latency_ns: int, limit: int) -> None:
+        """Adds, once, up to `limit` samples that the trace left out and that took at least this long."""
+        if self._is_open():
+            lib.nb_log_trace_slowest(min(min_latency_ns, _INT64_MAX), limit)
+
+    def status(self) -> LogStatus:
+        """Flushes first, so that it covers everything logged so far."""
+        if self._is_open():
+            lib.nb_log_flush()
+            self._last_status = _read_status()
+        return self._last_status
+
+    def close(self, summary: str = "") -> LogStatus:
+        """Writes what is left, then `summary` and the counts of warnings and errors."""
+        if self._is_open():
+            lib.nb_log_close(self._session, _c_text(summary))
+            self._last_status = _read_status()
+        return self._last_status
+
+    def _is_open(self) -> bool:
+        return bool(lib.nb_log_session() == self._session)
+
+    def _write_entry(self, level: int, key: str, value: object) -> None:
+        if self._is_open():
+            lib.nb_log_detail(level, _c_text(key), json.dumps(_jsonable(value)).encode())
+
+
+def field_names(kind: str) -> list[str]:
+    number = _kind_number(kind)
+    names = takewhile(bool, (lib.nb_record_field_name(number, position) for position in count()))
+    return [ffi.string(name).decode() for name in names]
+
+
+def read_rows(path: str | Path, kind: str, rows_per_chunk: int) -> Iterator[memoryview]:
+    """The records of one kind in an events.bin, as rows of int64: its fields, then the thread."""
+    row_bytes = 8 * (len(field_names(kind)) + 1)
+    error = ffi.new("char[]", 256)
+    reader = lib.nb_reader_open(_c_path(path), error, len(error))
+    if not reader:
+        raise UsageError(f"cannot read {path}: {_text(error)}")
+    try:
+        while True:
+            chunk = bytearray(rows_per_chunk * row_bytes)
+            room = ffi.from_buffer("int64_t[]", chunk)
+            rows = lib.nb_reader_read_rows(reader, _kind_number(kind), room, rows_per_chunk)
+            if rows == 0:
+                break
+            yield memoryview(chunk)[: rows * row_bytes]
+        if damage := lib.nb_reader_damage(reader):
+            raise UsageError(f"cannot read all of {path}: {_text(damage)}")
+    finally:
+        lib.nb_reader_close(reader)
+
+
+def _kind_number(kind: str) -> int:
+    for number in range(lib.NB_RECORD_KINDS):
+        if _text(lib.nb_record_kind_name(number)) == kind:
+            return number
+    raise ValueError(f"there is no kind of record named {kind!r}")
+
+
+def _opening_error(code: int, path: Path | None) -> NpubenchError:
+    if code == errno.EALREADY:
+        return UsageError("another test is already running in this process")
+    if path is None:
+        return NpubenchError(f"cannot start the log's thread: {os.strerror(code)}")
+    if code == errno.EWOULDBLOCK:
+        return UsageError(
+            f"another run is writing its logs to {path.parent}; wait for it or use another folder"
+        )
+    if code == errno.ENOENT and not path.parent.exists():
+        return UsageError(f"the log folder {path.parent} does not exist")
+    kind = UsageError if code in _PATH_ERRORS | _PERMISSION_ERRORS else NpubenchError
+    return kind(f"cannot write {path}: {os.strerror(code)}")
+
+
+def _read_status() -> LogStatus:
+    status = lib.nb_log_read_status()
+    return LogStatus(
+        warnings=status.warnings,
+        errors=status.errors,
+        failure=_text(status.failure) if status.failure else None,
+        own_warnings=[_text(warning) for warning in status.own_warnings if warning],
+    )
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, str):
+        return _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, Mapping):
+        return {_jsonable(str(key)): _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [item if type(item) is int else _jsonable(item) for item in value]
+    if hasattr(value, "tolist"):  # numpy's arrays and scalars
+        return _jsonable(value.tolist())
+    return _jsonable(str(value))
+
+
+def _c_path(path: str | Path) -> object:
+    name = os.fsencode(path)
+    if b"\0" in name:
+        raise UsageError(f"the path {str(path)!r} holds a NUL character")
+    return ffi.new("char[]", name)
+
+
+def _c_text(text: str) -> bytes:
+    return _SURROGATE.sub("\ufffd", text).replace("\0", "\ufffd").encode()
+
+
+def _text(pointer: object) -> str:
+    return str(ffi.string(pointer).decode(errors="replace"))

@@ -1,0 +1,33 @@
+#include "log/kinds.h"
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__})
+#define KIND(name, flags, ...) \
+    { name, flags, sizeof NAMES(__VA_ARGS__) / sizeof(char *), NAMES(__VA_ARGS__) }
+#define SAMPLE_FIELDS "+seq", "index", "+scheduled_ns", "issue_delay_ns", "+latency_ns"
+
+/* Files describe their own kinds, so kinds and fields may be added or reordered, but never renamed. */
+const nb_kind nb_kinds[NB_RECORD_KINDS] = {
+    [NB_RECORD_PHASE] = KIND("phase", 0, "start_ns", "first_sample_seq", "first_query_seq",
+                             "samples_per_query", "is_accuracy"),
+    [NB_RECORD_SAMPLE] = KIND("sample", 0, SAMPLE_FIELDS),
+    [NB_RECORD_TOKEN_SAMPLE] = KIND("token_sample", 0, SAMPLE_FIELDS, "first_token_ns", "tokens"),
+    [NB_RECORD_FAILED_SAMPLE] = KIND("failed_sample", 0, SAMPLE_FIELDS, "cause"),
+    [NB_RECORD_QUERY] = KIND("query", 0, "+first_sample_seq", "+scheduled_ns", "+latency_ns"),
+    [NB_RECORD_BATCH] = KIND("batch", 0, "+first_sample_seq", "samples", "padded_to", "device", "stream",
+                             "+start_ns", "+copy_in_ns", "device_wait_ns", "+compute_ns", "+copy_out_ns"),
+    [NB_RECORD_ACCURACY] = KIND("accuracy", NB_KIND_HAS_BLOB, "seq", "index", "tokens", "first_token_bytes"),
+    [NB_RECORD_THREAD] = KIND("thread", 0, "+id"),
+    [NB_RECORD_DETAIL] =
+        KIND("detail", NB_KIND_HAS_BLOB | NB_KIND_REAL_TIME, "+time_ns", "level", "is_json", "key_bytes"),
+    [NB_RECORD_GROWTH] = KIND("growth", NB_KIND_REAL_TIME, "+time_ns", "capacity_bytes"),
+    [NB_RECORD_IO_TICK] = KIND("io_tick", NB_KIND_REAL_TIME, "+start_ns", "duration_ns", "records"),
+};
+
+const char *nb_record_kind_name(int kind) {
+    return kind >= 0 && kind < NB_RECORD_KINDS ? nb_kinds[kind].name : NULL;
+}
+
+const char *nb_record_field_name(int kind, int field) {
+    if (!nb_record_kind_name(kind) || (unsigned)field >= nb_kinds[kind].field_count) return NULL;
+    return nb_kinds[kind].fields[field] + nb_field_is_delta(&nb_kinds[kind], (unsigned)field);
+}

@@ -1,0 +1,189 @@
+#include "log/trace.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "log/reader.h"
+
+#define EVENT_ROOM 4096 /* for the events of one record, with the most fields that a kind may have */
+
+enum { SEQ, INDEX, SCHEDULED, ISSUE_DELAY, LATENCY, SAMPLE_FIELDS };
+enum { BATCH_START = 5, BATCH_FIELDS = 10 };
+
+/* A damaged file can hold any value, so this arithmetic wraps. */
+static int64_t plus(int64_t a, int64_t b) { return (int64_t)((uint64_t)a + (uint64_t)b); }
+static int64_t minus(int64_t a, int64_t b) { return (int64_t)((uint64_t)a - (uint64_t)b); }
+
+/* Copies a whole NB_NUMBER_ROOM, which takes two instructions, where the exact size would take a call. */
+static char *put_formatted(char *at, const char *number, size_t size) {
+    memcpy(at, number, NB_NUMBER_ROOM);
+    return at + size;
+}
+
+static char *put_time(char *at, const nb_trace_clock *clock, int64_t time_ns) {
+    at = put_formatted(NB_PUT(at, ",\"pid\":"), clock->pid, clock->pid_size);
+    return nb_put_thousandths(NB_PUT(at, ",\"ts\":"), minus(time_ns, clock->zero_ns));
+}
+
+/* The record's fields from `first` on, as members of an object. */
+static char *put_fields(char *at, const nb_record *record, unsigned first) {
+    for (unsigned i = first; i < nb_kinds[record->kind].field_count; i++) {
+        at = stpcpy(NB_PUT(at, "\""), nb_record_field_name((int)record->kind, (int)i));
+        at = NB_PUT(nb_put_integer(NB_PUT(at, "\":"), record->fields[i]), ",");
+    }
+    return at - 1;
+}
+
+static int64_t query_of(const nb_trace *trace, int64_t seq) {
+    const nb_trace_phase *phase =
+        seq >= trace->phase.first_sample_seq ? &trace->phase : &trace->previous_phase;
+    int64_t position = minus(seq, phase->first_sample_seq);
+    return plus(phase->first_query_seq,
+                phase->samples_per_query > 1 ? position / phase->samples_per_query : position);
+}
+
+static void write_sample(nb_trace *trace, const nb_record *sample) {
+    char *at = nb_sink_begin(trace->sink, EVENT_ROOM);
+    if (!at) return;
+    const int64_t *fields = sample->fields;
+    char seq[NB_NUMBER_ROOM] = {0};
+    size_t seq_size = (size_t)(nb_put_integer(seq, fields[SEQ]) - seq);
+
+    at = NB_PUT(at, ",\n{\"name\":\"Sample\",\"cat\":\"default\",\"ph\":\"b\",\"id\":");
+    at = put_time(put_formatted(at, seq, seq_size), &trace->run_clock, fields[SCHEDULED]);
+    at = put_formatted(NB_PUT(at, ",\"args\":{\"sample_seq\":"), seq, seq_size);
+    at = nb_put_integer(NB_PUT(at, ",\"query_seq\":"), query_of(trace, fields[SEQ]));
+    at = nb_put_integer(NB_PUT(at, ",\"sample_idx\":"), fields[INDEX]);
+    at = nb_put_integer(NB_PUT(at, ",\"issue_start_ns\":"), fields[ISSUE_DELAY]);
+    at = nb_put_integer(NB_PUT(at, ",\"complete_ns\":"), fields[LATENCY]);
+    if (sample->kind == NB_RECORD_TOKEN_SAMPLE) at = put_fields(NB_PUT(at, ","), sample, SAMPLE_FIELDS);
+    if (sample->kind == NB_RECORD_FAILED_SAMPLE) {
+        at = stpcpy(at, fields[SAMPLE_FIELDS] ? ",\"failed\":\"unfinished\"" : ",\"failed\":\"error\"");
+    }
+    at = NB_PUT(at, "}},\n{\"name\":\"Sample\",\"cat\":\"default\",\"ph\":\"e\",\"id\":");
+    at = put_time(put_formatted(at, seq, seq_size), &trace->run_clock,
+                  plus(fields[SCHEDULED], fields[LATENCY]));
+    nb_sink_commit(trace->sink, NB_PUT(at, "}"));
+    trace->samples_shown++;
+}
+
+/* Batches overlap even on one stream, so they are asynchronous events, as samples are. */
+static void write_batch(nb_trace *trace, const nb_record *batch) {
+    char *at = nb_sink_begin(trace->sink, EVENT_ROOM);
+    if (!at) return;
+    int64_t end_ns = 0;
+    for (int i = BATCH_START; i < BATCH_FIELDS; i++) end_ns = plus(end_ns, batch->fields[i]);
+    at = nb_put_integer(NB_PUT(at, ",\n{\"name\":\"Batch\",\"cat\":\"batch\",\"ph\":\"b\",\"id\":"),
+                        batch->fields[0]);
+    at = put_time(at, &trace->run_clock, batch->fields[BATCH_START]);
+    at = put_fields(NB_PUT(at, ",\"args\":{"), batch, 0);
+    at = nb_put_integer(NB_PUT(at, "}},\n{\"name\":\"Batch\",\"cat\":\"batch\",\"ph\":\"e\",\"id\":"),
+                        batch->fields[0]);
+    nb_sink_commit(trace->sink, NB_PUT(put_time(at, &trace->run_clock, end_ns), "}"));
+}
+
+/* One of the logger's own records, on its thread's track: a slice if it has a duration, else a mark. */
+static void write_own_event(nb_trace *trace, const nb_record *record, const char *name, bool has_duration) {
+    char *at = nb_sink_begin(trace->sink, EVENT_ROOM);
+    if (!at) return;
+    at = stpcpy(NB_PUT(at, ",\n{\"name\":\""), name);
+    if (has_duration) {
+        at = nb_put_thousandths(NB_PUT(at, "\",\"ph\":\"X\",\"dur\":"), record->fields[1]);
+    } else {
+        at = NB_PUT(at, "\",\"ph\":\"i\",\"s\":\"t\"");
+    }
+    at = put_time(nb_put_integer(NB_PUT(at, ",\"tid\":"), record->thread), &trace->real_clock,
+                  record->fields[0]);
+    at = put_fields(NB_PUT(at, ",\"args\":{"), record, has_duration ? 2 : 1);
+    nb_sink_commit(trace->sink, NB_PUT(at, "}}"));
+}
+
+/* Viewers do not show the file's ending, so the timeline says it too. */
+static void write_partial_mark(nb_trace *trace, int64_t time_ns) {
+    char *at = nb_sink_begin(trace->sink, EVENT_ROOM);
+    if (!at) return;
+    at = NB_PUT(
+        at,
+        ",\n{\"name\":\"Partial trace: from here on, only the slowest samples\",\"ph\":\"i\",\"s\":\"p\"");
+    nb_sink_commit(trace->sink, NB_PUT(put_time(at, &trace->run_clock, time_ns), "}"));
+}
+
+static void start_clock(nb_trace *trace, nb_trace_clock *clock, int64_t pid, int64_t zero_ns,
+                        const char *name) {
+    clock->zero_ns = zero_ns;
+    clock->pid_size = (size_t)(nb_put_integer(clock->pid, pid) - clock->pid);
+    char event[256];
+    snprintf(event, sizeof event,
+             "{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%" PRId64 ",\"args\":{\"name\":\"%s\"}}", pid,
+             name);
+    nb_sink_put(trace->sink, event);
+}
+
+static void update_ending(nb_trace *trace) {
+    char ending[NB_MAX_ENDING];
+    snprintf(ending, sizeof ending,
+             "\n],\n\"displayTimeUnit\":\"ns\",\n\"otherData\":{\"version\":\"npubench\",\"ts\":%" PRId64
+             ",\"clock\":\"%s\",\"samples\":%" PRIu64 ",\"samples_shown\":%" PRIu64 ",\"partial\":%s}\n}\n",
+             trace->origin.unix_ns / 1000, trace->origin.virtual_clock ? "virtual" : "real",
+             trace->samples_seen, trace->samples_shown,
+             trace->samples_shown < trace->samples_seen ? "true" : "false");
+    nb_sink_set_ending(trace->sink, ending);
+}
+
+void nb_trace_start(nb_trace *trace, nb_sink *sink, const nb_log_origin *origin, int64_t sample_limit) {
+    *trace = (nb_trace){.sink = sink, .origin = *origin, .sample_limit = (uint64_t)sample_limit};
+    update_ending(trace);
+    nb_sink_put(sink, "{\"traceEvents\":[\n");
+    start_clock(trace, &trace->real_clock, origin->pid, origin->real_ns,
+                origin->virtual_clock ? "npubench (real time)" : "npubench");
+    trace->run_clock = trace->real_clock;
+    if (origin->virtual_clock) {
+        nb_sink_put(sink, ",\n");
+        start_clock(trace, &trace->run_clock, plus(origin->pid, 1), 0, "npubench (simulated time)");
+    }
+}
+
+static void enter_phase(nb_trace *trace, const nb_record *phase) {
+    trace->previous_phase = trace->phase;
+    trace->phase = (nb_trace_phase){phase->fields[1], phase->fields[2], phase->fields[3]};
+}
+
+void nb_trace_write(nb_trace *trace, const nb_record *record) {
+    bool is_taking = trace->samples_seen < trace->sample_limit;
+    if (nb_kind_is_sample(record->kind)) {
+        if (is_taking) {
+            write_sample(trace, record);
+        } else if (trace->samples_seen == trace->sample_limit && trace->sample_limit > 0) {
+            write_partial_mark(trace, record->fields[SCHEDULED]);
+        }
+        trace->samples_seen++;
+    } else if (record->kind == NB_RECORD_PHASE) {
+        enter_phase(trace, record);
+    } else if (record->kind == NB_RECORD_BATCH && is_taking) {
+        write_batch(trace, record);
+    } else if (record->kind == NB_RECORD_IO_TICK && is_taking) {
+        write_own_event(trace, record, "Write logs", true);
+    } else if (record->kind == NB_RECORD_GROWTH && trace->sample_limit > 0) {
+        write_own_event(trace, record, "Log buffer grew", false);
+    }
+}
+
+void nb_trace_add_slowest(nb_trace *trace, nb_reader *reader, int64_t min_latency_ns, int64_t limit) {
+    if (trace->sample_limit == 0 || trace->samples_seen <= trace->sample_limit) return;
+    nb_trace replay = *trace;
+    replay.phase = replay.previous_phase = (nb_trace_phase){0};
+    uint64_t position = 0;
+    for (nb_record record; limit > 0 && nb_reader_next(reader, &record);) {
+        if (record.kind == NB_RECORD_PHASE) enter_phase(&replay, &record);
+        if (!nb_kind_is_sample(record.kind) || position++ < trace->sample_limit) continue;
+        if (record.fields[LATENCY] < min_latency_ns) continue;
+        write_sample(&replay, &record);
+        limit--;
+    }
+    trace->samples_shown = replay.samples_shown;
+}
+
+void nb_trace_flush(nb_trace *trace) {
+    update_ending(trace);
+    nb_sink_flush(trace->sink);
+}
