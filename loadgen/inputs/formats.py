@@ -49,6 +49,16 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
                     yield number, _parse_line(text, f"{path}, line {number}")
 
 
+def read_json_list(path: Path) -> list[Any] | None:
+    """The items of a file that is one JSON list. None for anything else, which may be JSON Lines."""
+    with _naming(path):
+        try:
+            document = json.loads(path.read_bytes())
+        except (ValueError, RecursionError):
+            return None
+    return document if isinstance(document, list) else None
+
+
 def _parse_line(text: str, where: str) -> Any:
     try:
         text.encode()

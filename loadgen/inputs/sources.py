@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import UsageError
-from .formats import ARRAY_SUFFIXES, JSON_SUFFIXES, read_arrays, read_json_lines
+from .formats import ARRAY_SUFFIXES, JSON_SUFFIXES, read_arrays, read_json_lines, read_json_list
 
 FilesByInput = dict[str, dict[str, Path]]  # input name -> sample name -> file
 
@@ -33,16 +33,18 @@ def find_sources(path: Path, input_names: Sequence[str]) -> Iterator[Source]:
         elif suffix in ARRAY_SUFFIXES:
             yield Source(str(path), partial(read_arrays, path), is_whole_set=True)
         elif suffix in JSON_SUFFIXES or not path.is_file():  # a pipe can only be JSON Lines
-            yield from _lines(path)
+            yield from _in_json(path)
         else:
             raise UsageError(f"--inputs takes a .npy, .npz, .bin or .jsonl file or a folder, not {path}")
     except OSError as error:
         raise UsageError(f"cannot read {error.filename or path}: {error.strerror}") from None
 
 
-def _lines(path: Path) -> Iterator[Source]:
-    for number, value in read_json_lines(path):
-        yield Source(f"{path}, line {number}", partial(_same, value), is_json=True)
+def _in_json(path: Path) -> Iterator[Source]:
+    items = read_json_list(path) if path.suffix.lower() == ".json" else None
+    unit, values = ("line", read_json_lines(path)) if items is None else ("item", enumerate(items, 1))
+    for number, value in values:
+        yield Source(f"{path}, {unit} {number}", partial(_same, value), is_json=True)
 
 
 def _same(value: Any) -> Any:
@@ -62,7 +64,7 @@ def _in_folder(folder: Path, input_names: Sequence[str]) -> Iterator[Source]:
         yield from (Source(str(file), partial(read_arrays, file)) for file in files)
     elif json_files := _files(folder, JSON_SUFFIXES):
         for file in json_files:
-            yield from _lines(file)
+            yield from _in_json(file)
     else:
         hint = f", nor a subfolder for each input ({', '.join(input_names)})" if input_names else ""
         raise UsageError(f"{folder} holds no .npy, .npz, .bin or .jsonl files{hint}")

@@ -161,3 +161,11 @@ def test_a_function_gets_rows_of_a_file_and_whole_files_of_a_folder(tmp_path):
     assert (named["x"].tolist(), named["y"]) == ([3, 4, 5], 5)
     array, arrays = load_values(tmp_path, None)
     assert array.shape == arrays["x"].shape == (4, 3)
+
+
+@pytest.mark.parametrize(
+    "text", ["[[0, 1, 2], [3, 4, 5]]", "[\n [0, 1, 2],\n [3, 4, 5]\n]", "[0,1,2]\n[3,4,5]"]
+)
+def test_a_json_file_is_a_list_of_samples_or_lines(tmp_path, text):
+    (tmp_path / "a.json").write_text(text)
+    assert read(X, tmp_path / "a.json") == [[[0, 1, 2]], [[3, 4, 5]]]
