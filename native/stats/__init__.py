@@ -1,0 +1,94 @@
+"""Exact statistics of the samples in an event log, in memory that does not grow with the run."""
+
+import os
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import NpubenchError
+from .._core import ffi, lib
+
+_NO_BOUND = 2**63 - 1
+
+
+class Metric(IntEnum):
+    LATENCY = lib.NB_METRIC_LATENCY
+    QUERY_LATENCY = lib.NB_METRIC_QUERY_LATENCY
+    TTFT = lib.NB_METRIC_TTFT
+    TPOT = lib.NB_METRIC_TPOT
+    COMPUTE = lib.NB_METRIC_COMPUTE
+    ISSUE_DELAY = lib.NB_METRIC_ISSUE_DELAY
+
+
+class Summary(NamedTuple):
+    size: int
+    over_bound: int
+    min: int
+    max: int
+    mean: int
+
+
+class Bin(NamedTuple):
+    """How many values v have low_ns <= v < high_ns."""
+
+    low_ns: int
+    high_ns: int
+    samples: int
+
+
+class Scan:
+    """One reading of the samples whose sequence numbers are in `seqs`. Failed samples are left out."""
+
+    def __init__(
+        self,
+        events: Path,
+        seqs: range,
+        *,
+        final_query_size: int = 1,
+        bounds: Mapping[Metric, int] | None = None,
+    ) -> None:
+        self._events = events
+        limits = [min((bounds or {}).get(metric, _NO_BOUND), _NO_BOUND) for metric in Metric]
+        stats = lib.nb_stats_new(
+            os.fsencode(events), seqs.start, seqs.stop, seqs.stop - final_query_size, limits
+        )
+        if not stats:
+            raise MemoryError
+        self._stats = ffi.gc(stats, lib.nb_stats_free)
+        totals = ffi.new("nb_stats_totals *")
+        self._check(lib.nb_stats_scan(self._stats, totals))
+        self.summaries = {
+            metric: Summary(found.count, found.over_bound, found.min, found.max, found.mean)
+            for metric, found in zip(Metric, totals.metrics, strict=True)
+        }
+        self.tokens: int = totals.tokens
+        self.last_completion_ns = _time_or_none(totals.last_completion_ns)
+        self.final_query_completion_ns = _time_or_none(totals.final_query_completion_ns)
+
+    def select(self, ranks: Iterable[tuple[Metric, int]]) -> dict[tuple[Metric, int], int]:
+        """The value at each rank, from 0 in ascending order. Ask for all at once: it may reread the file."""
+        wanted = list(set(ranks))
+        requests = ffi.new("nb_rank_request[]", wanted)
+        self._check(lib.nb_stats_select(self._stats, requests, len(wanted)))
+        return {key: request.value for key, request in zip(wanted, requests, strict=True)}
+
+    def histogram(self, metric: Metric, bins: int) -> list[Bin]:
+        """Up to `bins` adjacent bins from the least value to the greatest, evenly spaced on a log scale."""
+        summary = self.summaries[metric]
+        low = max(summary.min, 1)
+        steps = (int(low * (summary.max / low) ** (step / bins)) for step in range(1, bins))
+        edges = sorted({edge for edge in map(lib.nb_stats_bucket_start, steps) if edge > summary.min})
+        below = [0, *(lib.nb_stats_count_below(self._stats, metric, edge) for edge in edges), summary.size]
+        spans = pairwise([summary.min, *edges, summary.max + 1])
+        return [Bin(*span, end - start) for span, (start, end) in zip(spans, pairwise(below), strict=True)]
+
+    def _check(self, error: Any) -> None:
+        if error:
+            cause = ffi.string(error).decode(errors="replace")
+            raise NpubenchError(f"cannot compute statistics from {self._events}: {cause}")
+
+
+def _time_or_none(ns: int) -> int | None:
+    return ns if ns >= 0 else None

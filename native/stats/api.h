@@ -1,0 +1,52 @@
+/* Exact statistics of the samples in an event log, in memory that does not grow with the run. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    NB_METRIC_LATENCY,
+    NB_METRIC_QUERY_LATENCY,
+    NB_METRIC_TTFT,
+    NB_METRIC_TPOT,
+    NB_METRIC_COMPUTE,
+    NB_METRIC_ISSUE_DELAY,
+    NB_METRICS
+} nb_metric;
+
+/* min, max and mean are 0 when count is. The mean is rounded down. */
+typedef struct {
+    uint64_t count, over_bound;
+    int64_t min, max, mean;
+} nb_metric_summary;
+
+typedef struct {
+    nb_metric_summary metrics[NB_METRICS];
+    uint64_t tokens;
+    /* On the run's clock; -1 when no such sample completed. */
+    int64_t last_completion_ns, final_query_completion_ns;
+} nb_stats_totals;
+
+/* Asks for the value at `rank`, from 0, in ascending order. */
+typedef struct {
+    nb_metric metric;
+    uint64_t rank;
+    int64_t value;
+} nb_rank_request;
+
+typedef struct nb_stats nb_stats;
+
+/* Covers the samples first_seq <= seq < end_seq, whose last query starts at final_query_seq.
+ * `bounds` has one entry per metric. Returns NULL without memory; free it with nb_stats_free(). */
+nb_stats *nb_stats_new(const char *path, int64_t first_seq, int64_t end_seq, int64_t final_query_seq,
+                       const int64_t *bounds);
+void nb_stats_free(nb_stats *stats);
+
+/* These two return NULL, or the cause of a failure, which lives as long as `stats`.
+ * Scan once, then select any number of times, with at most 16 ranks per metric. */
+const char *nb_stats_scan(nb_stats *stats, nb_stats_totals *totals);
+const char *nb_stats_select(nb_stats *stats, nb_rank_request *requests, size_t count);
+
+/* Rounds a non-negative value down, by under 0.1%, to an edge at which counts are exact. */
+int64_t nb_stats_bucket_start(int64_t value);
+uint64_t nb_stats_count_below(const nb_stats *stats, nb_metric metric, int64_t edge);

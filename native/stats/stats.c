@@ -1,0 +1,169 @@
+/* Turns the event log's records into one series per metric, and reads the file as few times as it can. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "log/reader.h"
+#include "stats/series.h"
+
+/* Positions in the records of log/api.h. Each of them starts with a sample's sequence number. */
+enum { SEQ, SCHEDULED = 2, ISSUE_DELAY, LATENCY, FIRST_TOKEN, TOKENS };
+enum { QUERY_LATENCY = 2, BATCH_COMPUTE = 8 };
+
+struct nb_stats {
+    char *path;
+    int64_t first_seq, end_seq, final_query_seq;
+    nb_stats_totals totals;
+    char error[512];
+    nb_series series[NB_METRICS];
+};
+
+static const char OUT_OF_MEMORY[] = "out of memory";
+static const char CHANGED[] = "the file changed while it was being read";
+
+nb_stats *nb_stats_new(const char *path, int64_t first_seq, int64_t end_seq, int64_t final_query_seq,
+                       const int64_t *bounds) {
+    nb_stats *stats = calloc(1, sizeof *stats);
+    if (!stats) return NULL;
+    stats->path = strdup(path);
+    if (!stats->path) {
+        free(stats);
+        return NULL;
+    }
+    stats->first_seq = first_seq;
+    stats->end_seq = end_seq;
+    stats->final_query_seq = final_query_seq;
+    stats->totals.last_completion_ns = stats->totals.final_query_completion_ns = -1;
+    for (int metric = 0; metric < NB_METRICS; metric++) stats->series[metric].bound = bounds[metric];
+    return stats;
+}
+
+void nb_stats_free(nb_stats *stats) {
+    free(stats->path);
+    free(stats);
+}
+
+static inline void feed(nb_stats *stats, nb_metric metric, int64_t value, bool is_first_pass) {
+    if (value < 0) value = 0; /* a bucket's index depends on it, and files can be damaged */
+    if (is_first_pass) {
+        nb_series_add(&stats->series[metric], value);
+    } else {
+        nb_series_revisit(&stats->series[metric], value);
+    }
+}
+
+static inline void feed_sample(nb_stats *stats, const int64_t *fields, bool is_first_pass) {
+    feed(stats, NB_METRIC_LATENCY, fields[LATENCY], is_first_pass);
+    feed(stats, NB_METRIC_ISSUE_DELAY, fields[ISSUE_DELAY], is_first_pass);
+    if (!is_first_pass) return;
+    nb_stats_totals *totals = &stats->totals;
+    int64_t completion_ns = (int64_t)((uint64_t)fields[SCHEDULED] + (uint64_t)fields[LATENCY]);
+    if (completion_ns > totals->last_completion_ns) totals->last_completion_ns = completion_ns;
+    if (fields[SEQ] >= stats->final_query_seq && completion_ns > totals->final_query_completion_ns) {
+        totals->final_query_completion_ns = completion_ns;
+    }
+}
+
+static inline void feed_tokens(nb_stats *stats, const int64_t *fields, bool is_first_pass) {
+    int64_t tokens = fields[TOKENS], first_token_ns = fields[FIRST_TOKEN];
+    if (is_first_pass && tokens > 0) stats->totals.tokens += (uint64_t)tokens;
+    if (first_token_ns < 0) return;
+    feed(stats, NB_METRIC_TTFT, first_token_ns, is_first_pass);
+    if (tokens > 1 && fields[LATENCY] >= first_token_ns) {
+        feed(stats, NB_METRIC_TPOT, (fields[LATENCY] - first_token_ns) / (tokens - 1), is_first_pass);
+    }
+}
+
+static bool covers(const nb_stats *stats, const int64_t *fields) {
+    return fields[SEQ] >= stats->first_seq && fields[SEQ] < stats->end_seq;
+}
+
+static const char *feed_file(nb_stats *stats, bool is_first_pass) {
+    nb_reader *reader = nb_reader_open(stats->path, stats->error, sizeof stats->error);
+    if (!reader) return stats->error;
+    for (nb_record record; nb_reader_next(reader, &record);) {
+        const int64_t *fields = record.fields;
+        bool has_tokens = record.kind == NB_RECORD_TOKEN_SAMPLE;
+        if ((record.kind == NB_RECORD_SAMPLE || has_tokens) && covers(stats, fields)) {
+            feed_sample(stats, fields, is_first_pass);
+            if (has_tokens) feed_tokens(stats, fields, is_first_pass);
+        } else if (record.kind == NB_RECORD_QUERY && covers(stats, fields)) {
+            feed(stats, NB_METRIC_QUERY_LATENCY, fields[QUERY_LATENCY], is_first_pass);
+        } else if (record.kind == NB_RECORD_BATCH && covers(stats, fields)) {
+            feed(stats, NB_METRIC_COMPUTE, fields[BATCH_COMPUTE], is_first_pass);
+        }
+    }
+    nb_reader_close(reader);
+    return NULL;
+}
+
+const char *nb_stats_scan(nb_stats *stats, nb_stats_totals *totals) {
+    const char *error = feed_file(stats, true);
+    for (int metric = 0; metric < NB_METRICS; metric++) {
+        const nb_series *series = &stats->series[metric];
+        stats->totals.metrics[metric] = (nb_metric_summary){
+            .count = series->count,
+            .over_bound = series->over_bound,
+            .min = series->min,
+            .max = series->max,
+            .mean = series->count ? (int64_t)(series->sum / series->count) : 0,
+        };
+    }
+    *totals = stats->totals;
+    return error;
+}
+
+static const char *settle_from_memory(nb_series *series) {
+    while (!nb_series_is_settled(series)) {
+        if (!nb_series_begin_feeding(series)) return OUT_OF_MEMORY;
+        for (uint64_t i = 0; i < series->count; i++) nb_series_revisit(series, series->kept[i]);
+        if (!nb_series_end_feeding(series)) return CHANGED;
+    }
+    return NULL;
+}
+
+static bool is_settled(const nb_stats *stats) {
+    for (int metric = 0; metric < NB_METRICS; metric++) {
+        if (!nb_series_is_settled(&stats->series[metric])) return false;
+    }
+    return true;
+}
+
+static const char *settle(nb_stats *stats) {
+    for (int metric = 0; metric < NB_METRICS; metric++) {
+        nb_series *series = &stats->series[metric];
+        const char *error = series->count <= NB_KEPT_VALUES ? settle_from_memory(series) : NULL;
+        if (error) return error;
+    }
+    while (!is_settled(stats)) {
+        for (int metric = 0; metric < NB_METRICS; metric++) {
+            if (!nb_series_begin_feeding(&stats->series[metric])) return OUT_OF_MEMORY;
+        }
+        const char *error = feed_file(stats, false);
+        if (error) return error;
+        for (int metric = 0; metric < NB_METRICS; metric++) {
+            if (!nb_series_end_feeding(&stats->series[metric])) return CHANGED;
+        }
+    }
+    return NULL;
+}
+
+const char *nb_stats_select(nb_stats *stats, nb_rank_request *requests, size_t count) {
+    const char *error = NULL;
+    for (size_t i = 0; i < count && !error; i++) {
+        if (!nb_series_want(&stats->series[requests[i].metric], requests[i].rank)) {
+            error = "a rank is out of range, or one metric has too many";
+        }
+    }
+    if (!error) error = settle(stats);
+    size_t next_window[NB_METRICS] = {0};
+    for (size_t i = 0; i < count && !error; i++) {
+        nb_metric metric = requests[i].metric;
+        requests[i].value = stats->series[metric].windows[next_window[metric]++].low;
+    }
+    for (int metric = 0; metric < NB_METRICS; metric++) nb_series_close_windows(&stats->series[metric]);
+    return error;
+}
+
+uint64_t nb_stats_count_below(const nb_stats *stats, nb_metric metric, int64_t edge) {
+    return nb_series_count_below(&stats->series[metric], edge);
+}

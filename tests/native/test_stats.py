@@ -1,0 +1,74 @@
+import random
+from bisect import bisect_left
+
+import pytest
+
+from npubench.errors import NpubenchError
+from npubench.native.log import Log, LogPaths
+from npubench.native.stats import Metric, Scan
+
+
+def write(folder, records):
+    with Log(LogPaths.in_folder(folder), virtual_clock=True, trace_samples=0) as log:
+        for kind, *values in records:
+            log.record(kind, values)
+    return log.paths.events
+
+
+def samples(latencies):
+    return (("sample", seq, 0, 0, 0, latency) for seq, latency in enumerate(latencies))
+
+
+@pytest.mark.parametrize("size", [1, 2, 1000, 65536, 65537])
+def test_ranks_counts_and_bins_equal_those_of_a_sort(tmp_path, size):
+    rng = random.Random(size)
+    latencies = [
+        rng.choice([int(rng.lognormvariate(14, 3)), 10**10 + rng.randrange(10**6)]) for _ in range(size)
+    ]
+    bound = latencies[0]
+    scan = Scan(write(tmp_path, samples(latencies)), range(size), bounds={Metric.LATENCY: bound})
+    latencies.sort()
+
+    over = sum(latency > bound for latency in latencies)
+    assert scan.summaries[Metric.LATENCY] == (size, over, latencies[0], latencies[-1], sum(latencies) // size)
+    for _ in range(2):
+        ranks = [0, size - 1, *(rng.randrange(size) for _ in range(14))]
+        found = scan.select((Metric.LATENCY, rank) for rank in ranks)
+        assert found == {(Metric.LATENCY, rank): latencies[rank] for rank in ranks}
+    bins = scan.histogram(Metric.LATENCY, 16)
+    assert sum(count for _, _, count in bins) == size
+    for low, high, count in bins:
+        assert count == bisect_left(latencies, high) - bisect_left(latencies, low)
+
+
+def test_sums_do_not_overflow(tmp_path):
+    scan = Scan(write(tmp_path, samples([2**62] * 9 + [2**62 + 25])), range(10))
+    assert scan.summaries[Metric.LATENCY].mean == 2**62 + 2
+
+
+def test_each_metric_takes_its_own_field_from_the_samples_in_range(tmp_path):
+    records = [
+        ("sample", 9, 0, 0, 1, 1),
+        ("token_sample", 10, 0, 1000, 7, 900, 100, 4),
+        ("token_sample", 11, 0, 1000, 8, 300, 300, 1),
+        ("token_sample", 12, 0, 1000, 9, 500, -1, 6),
+        ("failed_sample", 13, 0, 1000, 99, 9999, 0),
+        ("sample", 14, 0, 0, 1, 1),
+        *(("query", seq, 1000, 940 + seq) for seq in (9, 10, 14)),
+        *(("batch", seq, 4, 4, 0, 0, 1000, 1, 2, 30 + seq, 4) for seq in (9, 10, 14)),
+    ]
+    scan = Scan(write(tmp_path, records), range(10, 14), final_query_size=2)
+    assert {metric: (found.size, found.min, found.max) for metric, found in scan.summaries.items()} == {
+        Metric.LATENCY: (3, 300, 900),
+        Metric.QUERY_LATENCY: (1, 950, 950),
+        Metric.TTFT: (2, 100, 300),
+        Metric.TPOT: (1, 266, 266),
+        Metric.COMPUTE: (1, 40, 40),
+        Metric.ISSUE_DELAY: (3, 7, 9),
+    }
+    assert (scan.tokens, scan.last_completion_ns, scan.final_query_completion_ns) == (11, 1900, 1500)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(NpubenchError, match=r"events\.bin: .*No such file"):
+        Scan(tmp_path / "events.bin", range(1))
