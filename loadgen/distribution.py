@@ -1,0 +1,81 @@
+"""The spread of each measured duration."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ..native.stats import Bin, Metric, Scan
+from .early_stopping import most_over
+
+REPORTED_PERCENTILES = (0.5, 0.9, 0.95, 0.97, 0.99, 0.999)
+_HISTOGRAM_BINS = 16
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Early stopping's upper estimate of a percentile: the largest value once `discarded` are dropped."""
+
+    value_ns: int
+    discarded: int
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Exact figures, in nanoseconds. Percentiles are keyed by their fraction, such as 0.99."""
+
+    count: int
+    min: int
+    mean: int
+    max: int
+    percentiles: dict[float, int]
+    """The reported ones, and those that the run's settings name."""
+    estimates: dict[float, Estimate]
+    """Those that the scenario asks for and that have enough values."""
+    over_bound: int
+    histogram: list[Bin]
+
+    def to_json(self) -> dict[str, int]:
+        reported = {percentile_name(p): self.percentiles[p] for p in REPORTED_PERCENTILES}
+        return {"min": self.min, "mean": self.mean, **reported, "max": self.max}
+
+
+def percentile_name(percentile: float) -> str:
+    return f"p{percentile * 100:.10g}"
+
+
+def distributions(
+    scan: Scan, percentiles: Iterable[float], estimated: Mapping[Metric, Iterable[float]]
+) -> dict[Metric, Distribution]:
+    """A distribution for each metric that has any values."""
+    percentiles = sorted({*REPORTED_PERCENTILES, *percentiles})
+    sizes = {metric: summary.size for metric, summary in scan.summaries.items() if summary.size}
+    ranks = {metric: {p: min(int(size * p), size - 1) for p in percentiles} for metric, size in sizes.items()}
+    estimate_ranks = {
+        metric: _estimate_ranks(size, estimated.get(metric, ())) for metric, size in sizes.items()
+    }
+    values = scan.select(
+        (metric, rank)
+        for metric in sizes
+        for rank in (*ranks[metric].values(), *estimate_ranks[metric].values())
+    )
+
+    def describe(metric: Metric) -> Distribution:
+        summary = scan.summaries[metric]
+        return Distribution(
+            count=summary.size,
+            min=summary.min,
+            mean=summary.mean,
+            max=summary.max,
+            percentiles={p: values[metric, rank] for p, rank in ranks[metric].items()},
+            estimates={
+                p: Estimate(values[metric, rank], discarded=summary.size - 1 - rank)
+                for p, rank in estimate_ranks[metric].items()
+            },
+            over_bound=summary.over_bound,
+            histogram=scan.histogram(metric, _HISTOGRAM_BINS),
+        )
+
+    return {metric: describe(metric) for metric in sizes}
+
+
+def _estimate_ranks(size: int, percentiles: Iterable[float]) -> dict[float, int]:
+    return {p: size - over for p in percentiles if (over := most_over(p, size)) >= 1}

@@ -1,0 +1,165 @@
+"""The summary log. Scripts read it by its labels and spacing, so both are LoadGen's."""
+
+from collections.abc import Iterator
+
+from ...native.stats import Metric
+from ..distribution import Distribution
+from ..plan import Plan
+from ..results import Performance
+from ..settings import Scenario
+from ..verdict import ReasonKind, ranked_metric
+from .figures import (
+    Rates,
+    distribution,
+    early_stopping_report,
+    has_constraints,
+    ordinal,
+    reported_percentiles,
+)
+from .preamble import effective_settings, token_bound
+from .values import GENERATOR, MODE_NAMES, one_line
+
+_RULE = "=" * 48
+_SETTINGS_LEFT_OUT = {
+    "scenario",
+    "test_mode",
+    "target_latency_percentile",
+    "target_duration_ms",
+    "min_sample_count",
+    "sample_concatenate_permutation",
+}
+
+
+def summary_text(performance: Performance, *, sut_name: str, simulated: bool) -> str:
+    """Everything but the closing counts of warnings and errors, which the log adds."""
+    plan, rates = performance.plan, Rates(performance)
+    lines = [
+        *_heading("MLPerf Results Summary"),
+        f"SUT name : {one_line(sut_name)}",
+        f"Scenario : {plan.scenario.value}",
+        f"Mode     : {MODE_NAMES[plan.mode]}",
+        *(["Simulated : Yes, these figures come from a model of the device"] if simulated else []),
+        *_headline(performance, rates),
+        *_verdict(performance),
+        *_early_stopping(performance),
+        "",
+        *_heading("Additional Stats"),
+        *_latency_stats(performance, rates),
+        *_token_stats(performance, rates),
+        "",
+        *_heading("Test Parameters Used"),
+        *_parameters(plan),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _heading(title: str) -> list[str]:
+    return [_RULE, title, _RULE]
+
+
+def _headline(performance: Performance, rates: Rates) -> Iterator[str]:
+    plan, settings = performance.plan, performance.plan.settings
+    if plan.scenario is Scenario.SERVER:
+        yield f"Completed samples per second    : {performance.throughput:.2f}"
+        if settings.use_token_latencies:
+            yield f"Completed tokens per second: {rates.tokens:.2f}"
+        if settings.infer_token_latencies:
+            yield f"Completed tokens per second (inferred): {rates.inferred_tokens:.2f}"
+    elif plan.scenario is Scenario.OFFLINE:
+        yield f"Samples per second: {performance.throughput:g}"
+        if settings.use_token_latencies:
+            yield f"Tokens per second: {rates.tokens:g}"
+        if settings.infer_token_latencies:
+            yield f"Tokens per second (inferred): {rates.inferred_tokens:g}"
+    else:
+        latency = distribution(performance, ranked_metric(plan)).percentiles.get(plan.percentile, 0)
+        yield f"{ordinal(plan.percentile)} percentile latency (ns) : {latency}"
+        if settings.use_token_latencies:
+            ttft = distribution(performance, Metric.TTFT).percentiles.get(plan.percentile, 0)
+            yield f"{ordinal(plan.percentile)} first token percentile latency (ns) : {ttft}"
+
+
+def _verdict(performance: Performance) -> Iterator[str]:
+    def answer(passed: bool) -> str:
+        return "Yes" if passed else "NO"
+
+    yield f"Result is : {'VALID' if performance.valid else 'INVALID'}"
+    if has_constraints(performance):
+        yield f"  Performance constraints satisfied : {answer(performance.meets_bounds)}"
+    yield f"  Min duration satisfied : {answer(performance.passes(ReasonKind.MIN_DURATION))}"
+    yield f"  Min queries satisfied : {answer(performance.passes(ReasonKind.MIN_QUERIES))}"
+    yield f"  Early stopping satisfied: {answer(performance.passes(ReasonKind.EARLY_STOPPING))}"
+    if not performance.valid:
+        yield "Recommendations:"
+        yield from (f" * {one_line(reason.text)}" for reason in performance.reasons)
+
+
+def _early_stopping(performance: Performance) -> Iterator[str]:
+    if performance.plan.scenario is Scenario.OFFLINE:
+        return
+    has_tokens = performance.plan.settings.use_token_latencies
+    sections = {"TTFT ": Metric.TTFT, "TPOT ": Metric.TPOT} if has_tokens else {"": Metric.LATENCY}
+    for prefix, metric in sections.items():
+        yield f"{prefix}Early Stopping Result:"
+        yield from early_stopping_report(performance, metric)
+
+
+def _latency_stats(performance: Performance, rates: Rates) -> Iterator[str]:
+    scenario = performance.plan.scenario
+    if scenario is Scenario.SINGLE_STREAM:
+        yield f"QPS w/ loadgen overhead         : {rates.queries_with_overhead:.2f}"
+        yield f"QPS w/o loadgen overhead        : {rates.queries_without_overhead:.2f}"
+        yield ""
+    elif scenario is Scenario.SERVER:
+        yield f"Scheduled samples per second : {rates.scheduled:.2f}"
+    elif scenario is Scenario.MULTI_STREAM:
+        yield "Per-query latency:  "
+    yield from _spread(distribution(performance, ranked_metric(performance.plan)), "latency", "latency")
+
+
+def _token_stats(performance: Performance, rates: Rates) -> Iterator[str]:
+    if not performance.plan.settings.use_token_latencies:
+        return
+    scenario = performance.plan.scenario
+    yield ""
+    if scenario is Scenario.OFFLINE:
+        return
+    if scenario is Scenario.SINGLE_STREAM:
+        yield f"TPS w/ loadgen overhead         : {rates.tokens_with_overhead:.2f}"
+        yield f"TPS w/o loadgen overhead        : {rates.tokens_without_overhead:.2f}"
+    elif scenario is Scenario.SERVER:
+        yield f"Completed tokens per second                 : {rates.tokens:.2f}"
+    yield from _spread(distribution(performance, Metric.TTFT), "First Token latency", "first token latency")
+    yield ""
+    yield from _spread(
+        distribution(performance, Metric.TPOT), "Time per Output Token", "time to output token"
+    )
+
+
+def _spread(found: Distribution, noun: str, percentile_noun: str) -> Iterator[str]:
+    yield f"Min {noun} (ns)                : {found.min}"
+    yield f"Max {noun} (ns)                : {found.max}"
+    yield f"Mean {noun} (ns)               : {found.mean}"
+    for percent, value in reported_percentiles(found):
+        yield f"{percent} percentile {percentile_noun} (ns)   : {value}"
+
+
+def _parameters(plan: Plan) -> Iterator[str]:
+    for key, value in effective_settings(plan).items():
+        if key == "target_latency_ns" and plan.settings.use_token_latencies:
+            yield _parameter("ttft_latency_ns", token_bound(plan.settings, Metric.TTFT))
+            yield _parameter("tpot_latency_ns", token_bound(plan.settings, Metric.TPOT))
+        elif key not in _SETTINGS_LEFT_OUT:
+            yield _parameter(key, value)
+    yield _parameter("generator", GENERATOR)
+    if plan.settings.sample_concatenate_permutation:
+        yield "WARNING: sample_concatenate_permutation was set to true. "
+        yield "Equal issue may round the sample count up: see generated_samples_per_query in the detail log."
+
+
+def _parameter(key: str, value: object) -> str:
+    name, _, unit = key.rpartition("_")
+    label = f"{name} ({unit}):" if unit in ("ns", "ms") else f"{key} :"
+    if isinstance(value, float):
+        return f"{label} {value:g}"
+    return f"{label} {int(value) if isinstance(value, bool) else value}"

@@ -1,0 +1,191 @@
+"""What a performance phase measured, derived from the event log. docs/statistics.md defines each figure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..native.issue import Phase
+from ..native.stats import Metric, Scan
+from .distribution import Distribution, distributions, percentile_name
+from .early_stopping import queries_needed
+from .plan import Plan
+from .settings import Scenario
+from .verdict import (
+    BOUND_KINDS,
+    METRIC_NAMES,
+    Reason,
+    ReasonKind,
+    bound_percentile,
+    broken_rules,
+    limits_of,
+    ranked_metric,
+)
+
+__all__ = [
+    "Distribution",
+    "Performance",
+    "Reason",
+    "ReasonKind",
+    "Score",
+    "measure",
+    "queries_needed",
+    "slowest_threshold",
+]
+
+INFERRED_MULTI_STREAM_PERCENTILE = 0.99
+"""MLPerf infers a MultiStream result from a SingleStream run's estimate of this percentile."""
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    value: float
+    """0 when no sample completed."""
+    unit: str
+    """`ns` or `samples/s`."""
+
+
+@dataclass(frozen=True)
+class Performance:
+    plan: Plan
+    phase: Phase
+    reasons: list[Reason]
+    distributions: dict[Metric, Distribution]
+    """Only the metrics that have values."""
+    tokens: int
+    duration_ns: int
+    """From the start to the last completion."""
+    final_query_done_ns: int
+    """From the start to the completion of the query that was issued last."""
+
+    @property
+    def valid(self) -> bool:
+        return not self.reasons
+
+    @property
+    def meets_bounds(self) -> bool:
+        """The latency constraints alone, which are what steers a peak search."""
+        return self.passes(*BOUND_KINDS.values())
+
+    def passes(self, *kinds: ReasonKind) -> bool:
+        return not any(reason.kind in kinds for reason in self.reasons)
+
+    @property
+    def queries(self) -> int:
+        return self.phase.queries_issued
+
+    @property
+    def samples(self) -> int:
+        """Those that completed without an error."""
+        return self.latency.count if self.latency else 0
+
+    @property
+    def errors(self) -> int:
+        return self.phase.samples_failed
+
+    @property
+    def throughput(self) -> float:
+        """Samples per second; for Server and Offline, by MLPerf's formula."""
+        if self.plan.scenario is Scenario.SERVER:
+            return per_second(self.samples - 1, self.final_query_done_ns)
+        if self.plan.scenario is Scenario.OFFLINE:
+            return per_second(self.samples, self.latency.max if self.latency else 0)
+        return per_second(self.samples, self.duration_ns)
+
+    @property
+    def score(self) -> Score:
+        """The scenario's MLPerf metric. A stream too short for an estimate gives its plain percentile."""
+        if self.plan.scenario is Scenario.SERVER:
+            return Score("completed samples per second", self.throughput, "samples/s")
+        if self.plan.scenario is Scenario.OFFLINE:
+            return Score("samples per second", self.throughput, "samples/s")
+        metric, percentile = scored_metric(self.plan), self.plan.percentile
+        name = f"{percentile_name(percentile)} {METRIC_NAMES[metric]}"
+        found = self.distributions.get(metric)
+        if found and percentile in found.estimates:
+            return Score(f"{name} estimate", found.estimates[percentile].value_ns, "ns")
+        return Score(name, found.percentiles[percentile] if found else 0, "ns")
+
+    @property
+    def latency(self) -> Distribution | None:
+        return self.distributions.get(Metric.LATENCY)
+
+    @property
+    def query_latency(self) -> Distribution | None:
+        return self.distributions.get(Metric.QUERY_LATENCY)
+
+    @property
+    def ttft(self) -> Distribution | None:
+        return self.distributions.get(Metric.TTFT)
+
+    @property
+    def tpot(self) -> Distribution | None:
+        return self.distributions.get(Metric.TPOT)
+
+    @property
+    def compute(self) -> Distribution | None:
+        return self.distributions.get(Metric.COMPUTE)
+
+    @property
+    def issue_delay(self) -> Distribution | None:
+        return self.distributions.get(Metric.ISSUE_DELAY)
+
+
+def measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> Performance:
+    """The figures and the verdict of one phase. Any fault makes it INVALID."""
+    # The logs count latencies over Server's target even when only tokens are bounded.
+    bounds = {Metric.LATENCY: plan.settings.server_target_latency_ns, **limits_of(plan)}
+    scan = Scan(events, _seqs(phase), final_query_size=phase.samples_per_query, bounds=bounds)
+    estimated = dict.fromkeys((ranked_metric(plan), Metric.TTFT, Metric.TPOT), estimated_percentiles(plan))
+    found = distributions(scan, (plan.percentile, bound_percentile(plan)), estimated)
+
+    faults = faults or list(_unexplained_losses(phase, scan.summaries[Metric.LATENCY].size))
+    last_ns, final_ns = scan.last_completion_ns, scan.final_query_completion_ns
+    duration_ns = phase.end_ns if last_ns is None else last_ns - phase.start_ns
+    return Performance(
+        plan=plan,
+        phase=phase,
+        reasons=[*(Reason(ReasonKind.FAULT, fault) for fault in faults), *broken_rules(plan, phase, found)],
+        distributions=found,
+        tokens=scan.tokens,
+        duration_ns=duration_ns,
+        final_query_done_ns=duration_ns if final_ns is None else final_ns - phase.start_ns,
+    )
+
+
+def slowest_threshold(events: Path, phase: Phase, count: int) -> int:
+    """The latency of the count-th slowest sample, or 0 when there are fewer."""
+    scan = Scan(events, _seqs(phase))
+    key = Metric.LATENCY, scan.summaries[Metric.LATENCY].size - max(count, 1)
+    return scan.select([key])[key] if key[1] >= 0 else 0
+
+
+def scored_metric(plan: Plan) -> Metric:
+    """What a stream scenario's score estimates. LoadGen scores SingleStream with tokens by the first one."""
+    by_first_token = plan.scenario is Scenario.SINGLE_STREAM and plan.settings.use_token_latencies
+    return Metric.TTFT if by_first_token else ranked_metric(plan)
+
+
+def estimated_percentiles(plan: Plan) -> tuple[float, ...]:
+    if plan.scenario is Scenario.SINGLE_STREAM:
+        return plan.percentile, INFERRED_MULTI_STREAM_PERCENTILE
+    return (plan.percentile,) if plan.scenario is Scenario.MULTI_STREAM else ()
+
+
+def per_second(count: float, duration_ns: float) -> float:
+    """A rate, which is 0 when there is nothing to base it on."""
+    return count / (duration_ns / 1e9) if count > 0 and duration_ns > 0 else 0.0
+
+
+def _seqs(phase: Phase) -> range:
+    return range(phase.first_sample, phase.first_sample + phase.samples_issued)
+
+
+def _unexplained_losses(phase: Phase, logged: int) -> Iterator[str]:
+    """Figures that lack samples must never pass, even if nothing else has noticed."""
+    if phase.samples_failed:
+        yield f"{phase.samples_failed:,} of {phase.samples_issued:,} samples failed."
+    elif logged != phase.samples_issued:
+        yield f"The event log holds {logged:,} samples, but {phase.samples_issued:,} were issued."
+    elif not logged:
+        yield "No sample was issued."

@@ -1,0 +1,158 @@
+"""MLPerf's rules for a VALID run. Each broken rule becomes a reason."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..native.issue import Phase
+from ..native.stats import Metric
+from ..units import format_duration
+from .distribution import Distribution, percentile_name
+from .early_stopping import queries_needed
+from .plan import Plan
+from .settings import Scenario
+
+METRIC_NAMES = {
+    Metric.LATENCY: "latency",
+    Metric.QUERY_LATENCY: "query latency",
+    Metric.TTFT: "time to first token",
+    Metric.TPOT: "time per output token",
+}
+
+
+class ReasonKind(Enum):
+    FAULT = auto()
+    LATENCY = auto()
+    TTFT = auto()
+    TPOT = auto()
+    MIN_DURATION = auto()
+    MIN_QUERIES = auto()
+    EARLY_STOPPING = auto()
+
+
+BOUND_KINDS = {
+    Metric.LATENCY: ReasonKind.LATENCY,
+    Metric.QUERY_LATENCY: ReasonKind.LATENCY,
+    Metric.TTFT: ReasonKind.TTFT,
+    Metric.TPOT: ReasonKind.TPOT,
+}
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a run is INVALID."""
+
+    kind: ReasonKind
+    text: str
+    queries_needed: int | None = None
+    """For too short a run: the count that would have been enough."""
+
+
+def ranked_metric(plan: Plan) -> Metric:
+    """The latency that the scenario judges."""
+    return Metric.QUERY_LATENCY if plan.scenario is Scenario.MULTI_STREAM else Metric.LATENCY
+
+
+def limits_of(plan: Plan) -> dict[Metric, int]:
+    """The bound on each metric that has one."""
+    if plan.bounds is None:
+        return {}
+    limits = {
+        ranked_metric(plan): plan.bounds.latency_ns,
+        Metric.TTFT: plan.bounds.ttft_ns,
+        Metric.TPOT: plan.bounds.tpot_ns,
+    }
+    return {metric: limit for metric, limit in limits.items() if limit is not None}
+
+
+def bound_percentile(plan: Plan) -> float:
+    return plan.bounds.percentile if plan.bounds else plan.percentile
+
+
+def server_queries_needed(plan: Plan, distribution: Distribution | None) -> int:
+    """How many queries early stopping asks for, given how many were over this metric's bound."""
+    return queries_needed(bound_percentile(plan), distribution.over_bound if distribution else 0)
+
+
+def broken_rules(plan: Plan, phase: Phase, found: Mapping[Metric, Distribution]) -> Iterator[Reason]:
+    yield from _bounds(plan, found)
+    yield from _min_duration(plan, phase, found.get(Metric.LATENCY))
+    yield from _min_queries(plan, phase, _count(found, Metric.LATENCY))
+    if plan.scenario is Scenario.SERVER:
+        yield from _server_early_stopping(plan, found)
+    elif plan.scenario is not Scenario.OFFLINE:
+        yield from _stream_early_stopping(plan, _count(found, ranked_metric(plan)))
+
+
+def _count(found: Mapping[Metric, Distribution], metric: Metric) -> int:
+    return found[metric].count if metric in found else 0
+
+
+def _bounds(plan: Plan, found: Mapping[Metric, Distribution]) -> Iterator[Reason]:
+    percentile = bound_percentile(plan)
+    for metric, limit in limits_of(plan).items():
+        name, kind = METRIC_NAMES[metric], BOUND_KINDS[metric]
+        if metric not in found:
+            # First tokens without any TPOT are one-token answers, which break no bound.
+            if not (metric is Metric.TPOT and Metric.TTFT in found):
+                yield Reason(
+                    kind, f"No {name} was measured, so its bound of {format_duration(limit)} is not met."
+                )
+        elif (value := found[metric].percentiles[percentile]) > limit:
+            measured, bound = _told_apart(value, limit)
+            yield Reason(
+                kind, f"The {percentile_name(percentile)} {name} is {measured}, over the bound of {bound}."
+            )
+
+
+def _min_duration(plan: Plan, phase: Phase, latency: Distribution | None) -> Iterator[Reason]:
+    if plan.scenario is Scenario.OFFLINE:
+        elapsed_ns, event = latency.max if latency else 0, "The last sample completed"
+    elif plan.scenario is Scenario.SERVER:
+        elapsed_ns, event = phase.last_scheduled_ns, "The last query was due"
+    else:
+        elapsed_ns, event = phase.last_issued_ns, "The last query was issued"
+    if elapsed_ns < plan.min_duration_ns:
+        elapsed, minimum = _told_apart(elapsed_ns, plan.min_duration_ns)
+        yield Reason(
+            ReasonKind.MIN_DURATION, f"{event} after {elapsed}, short of the minimum duration of {minimum}."
+        )
+
+
+def _min_queries(plan: Plan, phase: Phase, samples: int) -> Iterator[Reason]:
+    if phase.queries_issued < plan.min_query_count:
+        text = f"The run issued {phase.queries_issued:,} of the minimum of {plan.min_query_count:,} queries."
+    elif samples < plan.min_sample_count:
+        text = f"The run completed {samples:,} of the minimum of {plan.min_sample_count:,} samples."
+    else:
+        return
+    yield Reason(ReasonKind.MIN_QUERIES, text, plan.min_query_count)
+
+
+def _server_early_stopping(plan: Plan, found: Mapping[Metric, Distribution]) -> Iterator[Reason]:
+    queries = _count(found, Metric.LATENCY)
+    for metric, limit in limits_of(plan).items():
+        needed = server_queries_needed(plan, found.get(metric))
+        if queries < needed:
+            over = found[metric].over_bound if metric in found else 0
+            text = (
+                f"With {over:,} of {queries:,} queries over {format_duration(limit)}, early stopping needs "
+                f"{needed:,} to trust the {percentile_name(bound_percentile(plan))} {METRIC_NAMES[metric]}."
+            )
+            yield Reason(ReasonKind.EARLY_STOPPING, text, needed)
+
+
+def _stream_early_stopping(plan: Plan, queries: int) -> Iterator[Reason]:
+    needed = queries_needed(plan.percentile, over=1)
+    if queries < needed:
+        text = (
+            f"Early stopping needs {needed:,} queries to estimate the {percentile_name(plan.percentile)} "
+            f"latency, and {queries:,} completed."
+        )
+        yield Reason(ReasonKind.EARLY_STOPPING, text, needed)
+
+
+def _told_apart(first_ns: int, second_ns: int) -> tuple[str, str]:
+    """Two different durations, in whole nanoseconds if rounding would make them read the same."""
+    first, second = format_duration(first_ns), format_duration(second_ns)
+    return (first, second) if first != second else (f"{first_ns:,} ns", f"{second_ns:,} ns")
