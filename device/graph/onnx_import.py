@@ -1,7 +1,6 @@
 """Turns an ONNX graph into the IR for given input shapes: infers every shape, and folds constants."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from math import prod
 from typing import Any
 
 import onnx
@@ -10,6 +9,7 @@ from onnx import helper
 from ...errors import UsageError
 from .ir import Graph, Node, Shape
 from .model import shape_text
+from .onnx_checks import Checks
 from .onnx_node import NodeSolver, Results, ShapeConflictError, Value, static_type
 
 
@@ -43,12 +43,18 @@ class _Walk:
         self._named_axes = named_axes
         self._values: dict[str, Value] = {}
         self._declared: dict[str, onnx.ValueInfoProto] = {}
-        self._short_tables: dict[int, int] = {}  # rows asked of a constant -> the fewer rows that it has
+        self._unknown_results: dict[str, onnx.NodeProto] = {}  # harmless until something reads one
+        self._checks = Checks()
 
     def value(self, name: str) -> Value:
-        if name not in self._values:
-            raise UnknownShapeError(f"{self._name} uses the tensor {name!r} before anything produces it")
-        return self._values[name]
+        if name in self._values:
+            return self._values[name]
+        node = self._unknown_results.get(name)
+        if node is None:
+            raise UnknownShapeError(f"{self._name} uses the tensor {name!r}, which nothing produces")
+        if self._solver.knows(node):
+            raise self._unknown(node, "has a result whose shape is known only when it runs")
+        raise self._unknown(node, "is not a standard operator, and the file gives no shape for its result")
 
     def add_graph(self, graph: onnx.GraphProto) -> None:
         for info in graph.input:
@@ -64,14 +70,16 @@ class _Walk:
         if any(attribute.HasField("g") for attribute in node.attribute):
             self._inline_branch(node, inputs)
             return
-        results = self._solve(node, inputs)
-        for name, result in zip(node.output, results, strict=True):
-            if name:
-                self._values[name] = result or self._declared_value(node, name)
-        if not all(self._values[name].constant for name in node.output if name):
+        for name, result in zip(node.output, self._solve(node, inputs), strict=True):
+            if value := name and (result or self._declared_value(node, name)):
+                self._values[name] = value
+            else:
+                self._unknown_results[name] = node
+        outputs = tuple(name if name in self._values else "" for name in node.output)
+        if not all(self._values[name].constant for name in outputs if name):
             op = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
             attributes = {item.name: _plain(helper.get_attribute_value(item)) for item in node.attribute}
-            self.nodes.append(Node(op, _label(node), tuple(node.input), tuple(node.output), attributes))
+            self.nodes.append(Node(op, _label(node), tuple(node.input), outputs, attributes))
 
     def _inline_branch(self, node: onnx.NodeProto, inputs: Sequence[Value | None]) -> None:
         """Exporters write an If for a test on a shape, which is settled by now."""
@@ -89,13 +97,11 @@ class _Walk:
         try:
             results = self._solver.solve(node, inputs)
             if results and results[0]:
-                self._check(node, given, results[0])
+                self._checks.check(node, given, results[0])
         except ShapeConflictError as error:
-            lengths = {length for shape in self._shapes.values() for length in shape[1:]}
-            for asked in lengths & self._short_tables.keys():
+            if found := self._checks.too_long(n for shape in self._shapes.values() for n in shape[1:]):
                 raise UsageError(
-                    f"--shape asks for a sequence of {asked}, but {self._name} has "
-                    f"{self._short_tables[asked]} positions"
+                    f"--shape asks for a sequence of {found[0]}, but {self._name} has {found[1]} positions"
                 ) from error
             wanted = " ".join(f"{name}:{shape_text(shape)}" for name, shape in self._shapes.items())
             got = " and ".join(f"[{shape_text(value.shape)}]" for value in given)
@@ -105,33 +111,12 @@ class _Walk:
             ) from error
         return results
 
-    def _check(self, node: onnx.NodeProto, inputs: Sequence[Value], result: Value) -> None:
-        """What onnx's inference lets through, and would fail only when the model runs."""
-        match node.op_type, inputs:
-            case "Reshape", [data, *_] if prod(data.shape) != prod(result.shape):
-                raise ShapeConflictError(f"it reshapes to {shape_text(result.shape)}")
-            case "Gather", [table, Value(array=indices)] if indices is not None and indices.size:
-                rows = table.shape[next((item.i for item in node.attribute if item.name == "axis"), 0)]
-                if indices.max() >= rows:
-                    self._short_tables[indices.shape[-1] if indices.ndim else 0] = rows - int(indices.min())
-                    raise ShapeConflictError(f"it looks up row {indices.max()} of {rows}")
-            case "Slice", [Value(constant=True) as table, _, Value(array=ends), *_] if ends is not None:
-                # A slice stops at the table's end without complaint; a later node meets the short result.
-                axes = inputs[3].array if len(inputs) > 3 else None
-                for axis, end in zip(range(ends.size) if axes is None else axes, ends.tolist(), strict=False):
-                    if end > table.shape[axis]:
-                        self._short_tables[end] = table.shape[axis]
-
-    def _declared_value(self, node: onnx.NodeProto, name: str) -> Value:
+    def _declared_value(self, node: onnx.NodeProto, name: str) -> Value | None:
         """For an operator from outside the standard, the file's own word on its result."""
-        if self._solver.knows(node):
-            raise self._unknown(node, "has a result whose shape is known only when it runs")
-        info = self._declared.get(name)
-        if found := info and static_type(info, self._named_axes):
-            return Value(*found)
-        raise self._unknown(
-            node, "is not a standard ONNX operator, and the file gives no shape for its result"
-        )
+        if self._solver.knows(node) or name not in self._declared:
+            return None
+        found = static_type(self._declared[name], self._named_axes)
+        return Value(*found) if found else None
 
     def _unknown(self, node: onnx.NodeProto, reason: str) -> UnknownShapeError:
         return UnknownShapeError(

@@ -1,7 +1,7 @@
 """Works out the results of one ONNX node, with onnx's own shape inference and evaluator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -47,6 +47,11 @@ class Value:
             None if self.array is None else self.array.tobytes(),
         )
 
+    def as_scalar(self) -> "Value":
+        if self.shape != (1,):
+            return self
+        return replace(self, shape=(), array=None if self.array is None else self.array.reshape(()))
+
     def to_tensor(self) -> Tensor:
         dtype, values = dtype_name(self.element_type), None
         if self.array is not None and self.array.size <= MAX_HELD_VALUES and self.array.dtype.kind in "biuf":
@@ -83,6 +88,8 @@ class NodeSolver:
 
     def _solve(self, node: onnx.NodeProto, inputs: Sequence[Value | None]) -> Results:
         given = {name: value for name, value in zip(node.input, inputs, strict=True) if value}
+        if node.op_type == "Range":  # exporters give it vectors of one element, which only runtimes accept
+            given = {name: value.as_scalar() for name, value in given.items()}
         types = self._infer(node, given)
         arrays = {name: value.array for name, value in given.items()}
         if node.op_type in ("Shape", "Size"):  # they read no values, so an array without memory will do

@@ -38,7 +38,7 @@ def matrix_flops(graph: Graph, node: Node) -> int:
         case "MatMul" | "MatMulInteger" | "QLinearMatMul":
             depth = shape(0)[-1]
         case "Gemm":
-            depth = shape(0)[0 if node.attributes.get("transA") else 1]
+            depth = shape(0)[0 if node.attributes.get("transA") else -1]
         case "Conv" | "ConvInteger":
             depth = prod(shape(1)[1:])
         case "QLinearConv":
