@@ -47,6 +47,6 @@ void nb_stats_free(nb_stats *stats);
 const char *nb_stats_scan(nb_stats *stats, nb_stats_totals *totals);
 const char *nb_stats_select(nb_stats *stats, nb_rank_request *requests, size_t count);
 
-/* Rounds a non-negative value down, by under 0.1%, to an edge at which counts are exact. */
+/* Rounds a non-negative value down, by at most 1/8192 of itself, to an edge at which counts are exact. */
 int64_t nb_stats_bucket_start(int64_t value);
 uint64_t nb_stats_count_below(const nb_stats *stats, nb_metric metric, int64_t edge);

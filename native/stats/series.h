@@ -1,7 +1,7 @@
 /* Exact order statistics of a stream of non-negative integers, in bounded memory.
  *
  * The stream is fed once through nb_series_add(), which fills a histogram whose buckets are at most
- * 1/1024 of their value wide. Each wanted rank then has a window: the bucket that holds it. Every further
+ * 1/8192 of their value wide. Each wanted rank then has a window: the bucket that holds it. Every further
  * feeding, through nb_series_revisit(), either collects a window's values and settles the rank, or splits
  * the window into NB_WINDOW_SLOTS parts and keeps one. */
 #pragma once
@@ -10,7 +10,7 @@
 #include "stats/api.h"
 
 enum {
-    NB_BUCKET_BITS = 10,
+    NB_BUCKET_BITS = 13,
     NB_BUCKETS = (64 - NB_BUCKET_BITS) << NB_BUCKET_BITS,
     NB_KEPT_VALUES = 1 << 16,
     NB_WINDOW_BITS = 14,

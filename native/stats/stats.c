@@ -1,6 +1,7 @@
 /* Turns the event log's records into one series per metric, and reads the file as few times as it can. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "log/reader.h"
 #include "stats/series.h"
@@ -22,11 +23,13 @@ static const char CHANGED[] = "the file changed while it was being read";
 
 nb_stats *nb_stats_new(const char *path, int64_t first_seq, int64_t end_seq, int64_t final_query_seq,
                        const int64_t *bounds) {
-    nb_stats *stats = calloc(1, sizeof *stats);
-    if (!stats) return NULL;
+    /* Most of it is never touched. Reused heap memory or huge pages would make all of it resident. */
+    nb_stats *stats = mmap(NULL, sizeof *stats, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stats == MAP_FAILED) return NULL;
+    madvise(stats, sizeof *stats, MADV_NOHUGEPAGE);
     stats->path = strdup(path);
     if (!stats->path) {
-        free(stats);
+        nb_stats_free(stats);
         return NULL;
     }
     stats->first_seq = first_seq;
@@ -39,7 +42,7 @@ nb_stats *nb_stats_new(const char *path, int64_t first_seq, int64_t end_seq, int
 
 void nb_stats_free(nb_stats *stats) {
     free(stats->path);
-    free(stats);
+    munmap(stats, sizeof *stats);
 }
 
 static inline void feed(nb_stats *stats, nb_metric metric, int64_t value, bool is_first_pass) {

@@ -50,7 +50,7 @@ static void test_every_magnitude_takes_two_feedings(void) {
 }
 
 static void test_small_or_equal_values_take_one(void) {
-    for (int i = 0; i < COUNT; i++) values[i] = (int64_t)(next_random() % 2048);
+    for (int i = 0; i < COUNT; i++) values[i] = (int64_t)(next_random() % 16384);
     CHECK_EQUAL(check_against_sorting(), 1);
     for (int i = 0; i < COUNT; i++) values[i] = 600000000007;
     CHECK_EQUAL(check_against_sorting(), 1);
@@ -63,7 +63,7 @@ static void test_a_few_repeated_values_take_two(void) {
 
 static void test_crowds_inside_crowds_are_refined(void) {
     for (int i = 0; i < COUNT; i++)
-        values[i] = INT64_MAX - (int64_t)(next_random() >> (i % 100 ? 60 - i % 3 * 14 : 13));
+        values[i] = INT64_MAX - (int64_t)(next_random() >> (i % 100 ? 60 - i % 3 * 14 : 16));
     values[0] = INT64_MAX;
     CHECK(check_against_sorting() > 3);
 }
