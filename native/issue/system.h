@@ -49,6 +49,9 @@ bool nb_fail_sample(uint64_t id, const char *reason);
 /* The system cannot go on. The test stops issuing and waiting, and keeps what it has. */
 void nb_fail_system(const char *format, ...) NB_PRINTF(1, 2);
 
+/* Whether the test is ending early or is over, for a system that works through a long query inline. */
+bool nb_should_stop(void);
+
 /* Whether the accuracy log wants this outstanding sample's data, for a system that pays to produce it. */
 bool nb_wants_data(uint64_t id);
 

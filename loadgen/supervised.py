@@ -1,0 +1,178 @@
+"""A native test with everything that keeps it from hanging or losing its results."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from ..errors import NpubenchError, Terminated
+from ..native.issue import Phase, PhasePlan, Stop, Test, Watch, pending_signal
+from ..native.python import take_failure
+from .interrupts import Interrupts
+from .settings import Settings
+from .systems.base import System
+
+_PROGRESS_INTERVAL_NS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    elapsed_ns: int
+    completed: int
+    outstanding: int
+    fraction: float | None
+
+
+class SupervisedTest:
+    """Runs phases on the calling thread, while a second thread reports progress and watches for a hang.
+
+    Whatever the system raises is kept in `exception`, and ends the test.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        settings: Settings,
+        *,
+        logged: bool,
+        on_progress: Callable[[Progress], None] | None,
+        on_stuck: Callable[[], None],
+    ) -> None:
+        self._system = system
+        self._on_progress = on_progress
+        self._on_stuck = on_stuck
+        self._process = os.getpid()
+        self._is_loading = False
+        self._stage: _Stage | None = None
+        self._own_faults: list[str] = []
+        self._cleanup = ExitStack()
+        self.phases: list[Phase] = []
+        self.exception: BaseException | None = None
+        self.interruption: str | None = None
+        take_failure()
+        self._test = Test(
+            system.native, logged=logged, tokens=settings.use_token_latencies, timeout_ns=settings.timeout_ns
+        )
+        self._interrupts = Interrupts(
+            self._interrupt, lambda: self._is_loading or self._test.is_calling_system()
+        )
+
+    def __enter__(self) -> "SupervisedTest":
+        watcher = threading.Thread(target=self._watch, name="npubench-watch", daemon=True)
+        with self._cleanup as cleanup:
+            cleanup.callback(self._test.close)
+            cleanup.enter_context(self._interrupts)
+            watcher.start()
+            cleanup.callback(watcher.join)
+            cleanup.callback(self._test.close)  # which is what ends the watcher
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @property
+    def is_over(self) -> bool:
+        return self.exception is not None or any(phase.stop.ends_test for phase in self.phases[-1:])
+
+    @property
+    def is_forked_copy(self) -> bool:
+        return os.getpid() != self._process
+
+    @contextmanager
+    def loaded(self, indices: list[int]) -> Iterator[None]:
+        is_loaded = not self.is_over and self._call("load", self._system.load, indices)
+        try:
+            yield
+        finally:
+            if is_loaded and not self.is_forked_copy:
+                self._call("unload", self._system.unload, indices)
+
+    def run_phase(self, stage: str, plan: PhasePlan, indices: list[int], padding: int) -> Phase:
+        self._stage = _Stage(stage, plan, len(indices), self._test.counts().completed)
+        phase = self._test.run_phase(plan, indices, padding)
+        self._stage = None
+        self._refuse_forked_copy()
+        self.phases.append(phase)
+        self.exception = self.exception or take_failure()
+        return phase
+
+    def close(self) -> None:
+        """Refuses further completions, so that the faults are final."""
+        self._test.close()
+        self.exception = self.exception or take_failure()
+
+    def system_faults(self) -> list[str]:
+        return [*self._test.faults(), *self._own_faults]
+
+    def unlogged_faults(self) -> list[str]:
+        """Those that the C core did not see, and so did not log."""
+        return [*self._own_faults, *filter(None, [self.interruption])]
+
+    def _call(self, name: str, function: Callable[[list[int]], None], indices: list[int]) -> bool:
+        try:
+            try:
+                self._is_loading = True
+                function(list(indices))
+            finally:
+                self._is_loading = False
+        except BaseException as exception:
+            if self.is_forked_copy:
+                raise
+            if exception is not self.exception:
+                self._own_faults.append(f"the system's {name} raised {type(exception).__name__}: {exception}")
+            self.exception = self.exception or exception
+            return False
+        self._refuse_forked_copy()
+        return True
+
+    def _refuse_forked_copy(self) -> None:
+        if self.is_forked_copy:
+            raise NpubenchError(
+                "this process was forked in the middle of a test, which goes on in its parent"
+            )
+
+    def _interrupt(self, exception: BaseException) -> None:
+        self._test.stop(Stop.INTERRUPTED)
+        if self.interruption is None:
+            names = {KeyboardInterrupt: "Ctrl-C (SIGINT)", Terminated: "SIGTERM"}
+            cause = names.get(type(exception), f"a signal, whose handler raised {type(exception).__name__}")
+            self.interruption = f"the test was interrupted by {cause}"
+            self.exception = self.exception or exception
+
+    def _watch(self) -> None:
+        while (
+            news := self._test.watch(_PROGRESS_INTERVAL_NS if self._on_progress else 0)
+        ) is not Watch.CLOSED:
+            if news is Watch.OVERDUE:
+                self._interrupts.break_overdue_call()
+            elif news is Watch.DEAF:
+                if exception := self._interrupts.certain_exception(pending_signal()):
+                    self._interrupt(exception)
+            elif news is Watch.STUCK:
+                if phase := self._test.close():
+                    self.phases.append(phase)
+                self._on_stuck()
+            elif self._on_progress and (stage := self._stage):
+                self._on_progress(stage.progress(self._test))
+
+
+@dataclass(frozen=True)
+class _Stage:
+    name: str
+    plan: PhasePlan
+    set_length: int
+    completed_before: int
+
+    def progress(self, test: Test) -> Progress:
+        plan = self.plan
+        counts = test.counts()
+        completed = counts.completed - self.completed_before
+        samples = self.set_length if plan.accuracy else plan.min_queries * plan.samples_per_query
+        shares = [completed / samples] if samples else []
+        if plan.target_duration_ns and not plan.accuracy:
+            shares.append(counts.elapsed_ns / plan.target_duration_ns)
+        fraction = min(*shares, 1.0) if shares else None
+        return Progress(self.name, max(counts.elapsed_ns, 0), completed, counts.outstanding, fraction)

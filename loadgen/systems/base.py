@@ -1,0 +1,44 @@
+"""What the load generator needs to know about anything that it measures."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from ...native.issue import NativeSystem
+
+_System = TypeVar("_System", bound="System")
+
+
+class System:
+    name: str
+    library_name: str = "npubench"
+    total_samples: int
+    performance_samples: int
+    """How many samples can be loaded at once."""
+    native: NativeSystem
+    simulated: bool = False
+    yields_tokens: bool = False
+    wants_coalescing: bool = False
+    """It batches whatever one call hands it, so Server should hand over all overdue queries together."""
+    wants_whole_query: bool = False
+    """Offline's query must arrive in one call. Otherwise it comes in slices, and memory stays flat."""
+    warnings: Sequence[str] = ()
+    """Sentences for the user, found while setting up."""
+
+    def load(self, indices: list[int]) -> None:
+        """Untimed, before the warm-up and before each set of samples is issued."""
+
+    def unload(self, indices: list[int]) -> None:
+        """Follows each load, after a failed or interrupted phase too: queued work must be dropped here."""
+
+    def describe(self) -> dict[str, Any]:
+        """The "system" object of result.json."""
+        return {"name": self.name}
+
+    def close(self) -> None:
+        pass
+
+    def __enter__(self: _System) -> _System:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

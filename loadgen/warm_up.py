@@ -1,0 +1,77 @@
+"""An unlogged closed loop before the test. It is a test of its own, so it leaves the random streams alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..errors import NpubenchError
+from ..native.issue import Phase, PhasePlan
+from .sets import padded
+from .settings import Scenario, Settings
+from .supervised import SupervisedTest
+from .systems.base import System
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    samples: int
+    elapsed_ns: int
+    samples_per_second: float
+    """Of the second half, so that a slow first call does not count."""
+
+
+def warm_up(
+    system: System,
+    settings: Settings,
+    *,
+    samples: int = 0,
+    duration_ns: int = 0,
+    group: int = 1,
+    on_stuck: Callable[[BaseException], None] | None = None,
+) -> WarmUp:
+    """Issues `group` samples at a time until both minimums are met.
+
+    Raises a signal's exception, or NpubenchError if the system fails. `on_stuck` gets the same exception on
+    another thread if this one hangs in the system.
+    """
+
+    def report_stuck() -> None:
+        if on_stuck and (failure := _failure(test)):
+            on_stuck(failure)
+
+    def run(queries: int, target_ns: int) -> Phase:
+        plan = PhasePlan(
+            Scenario.MULTI_STREAM.value,
+            samples_per_query=group,
+            min_queries=queries,
+            target_duration_ns=target_ns,
+            sample_seed=settings.sample_index_rng_seed + len(test.phases) + 1,
+        )
+        return test.run_phase("warm-up", plan, padded(indices, group - 1), group - 1)
+
+    indices = list(range(min(system.performance_samples, system.total_samples)))
+    queries = -(-samples // group)
+    with SupervisedTest(system, settings, logged=False, on_progress=None, on_stuck=report_stuck) as test:
+        with test.loaded(indices):
+            if not test.is_over:
+                first = run(queries // 2, duration_ns // 2)
+                if not test.is_over and (duration_ns or first.queries_issued < queries):
+                    run(max(queries - first.queries_issued, 0), max(duration_ns - first.end_ns, 0))
+        test.close()
+    if failure := _failure(test):
+        raise failure
+    last = test.phases[-1]
+    return WarmUp(
+        samples=sum(phase.samples_completed for phase in test.phases),
+        elapsed_ns=sum(phase.end_ns for phase in test.phases),
+        samples_per_second=last.samples_completed * 1e9 / max(last.end_ns, 1),
+    )
+
+
+def _failure(test: SupervisedTest) -> BaseException | None:
+    if test.interruption:
+        return test.exception
+    if not (faults := test.system_faults()):
+        return None
+    failure = NpubenchError(f"the warm-up failed: {faults[0]}")
+    failure.__cause__ = test.exception
+    return failure

@@ -1,0 +1,197 @@
+"""The load generator: a test drives one system through phases, each one pass over one loaded set."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from enum import IntEnum
+from typing import Any
+
+from ...errors import UsageError
+from .._core import ffi, lib
+from ..base import Clock
+
+
+class Stop(IntEnum):
+    """Why a phase ended."""
+
+    FINISHED = lib.NB_STOP_FINISHED
+    MAX_QUERIES = lib.NB_STOP_MAX_QUERIES
+    MAX_DURATION = lib.NB_STOP_MAX_DURATION
+    MAX_OUTSTANDING = lib.NB_STOP_MAX_OUTSTANDING
+    TIMEOUT = lib.NB_STOP_TIMEOUT
+    BACKLOG = lib.NB_STOP_BACKLOG
+    INTERRUPTED = lib.NB_STOP_INTERRUPTED
+    SYSTEM_FAILED = lib.NB_STOP_SYSTEM_FAILED
+    LOG_FAILED = lib.NB_STOP_LOG_FAILED
+
+    @property
+    def ends_test(self) -> bool:
+        return self >= Stop.TIMEOUT
+
+
+class Watch(IntEnum):
+    """News of the issuing thread; api.h says what each means."""
+
+    TICK = lib.NB_WATCH_TICK
+    CLOSED = lib.NB_WATCH_CLOSED
+    OVERDUE = lib.NB_WATCH_OVERDUE
+    STUCK = lib.NB_WATCH_STUCK
+    DEAF = lib.NB_WATCH_DEAF
+
+
+_SCENARIOS = {
+    "SingleStream": lib.NB_SINGLE_STREAM,
+    "MultiStream": lib.NB_MULTI_STREAM,
+    "Server": lib.NB_SERVER,
+    "Offline": lib.NB_OFFLINE,
+}
+
+
+class NativeSystem:
+    """A C `nb_system`, and the clock that it runs on."""
+
+    def __init__(self, pointer: Any, clock: Clock | None = None) -> None:
+        self.pointer = pointer
+        self.clock = clock or Clock()
+
+
+class NullSystem(NativeSystem):
+    def __init__(self) -> None:
+        super().__init__(lib.nb_null_system())
+
+
+@dataclass(frozen=True)
+class PhasePlan:
+    """`nb_phase_plan`, without its set. Only the low 32 bits of a seed matter, as in LoadGen."""
+
+    scenario: str
+    qps: float = 1.0
+    samples_per_query: int = 1
+    accuracy: bool = False
+    min_queries: int = 0
+    max_queries: int = 0
+    max_outstanding: int = 0
+    target_duration_ns: int = 0
+    max_duration_ns: int = 0
+    sample_seed: int = 0
+    schedule_seed: int = 0
+    accuracy_seed: int = 0
+    accuracy_probability: float = 0.0
+    equal_issue: bool = False
+    issue_unique: bool = False
+    issue_same: bool = False
+    same_position: int = 0
+    coalesce: bool = False
+    sliced: bool = False
+
+
+@dataclass(frozen=True)
+class Phase:
+    """What a phase did. Times other than `start_ns` count from it."""
+
+    start_ns: int
+    first_sample: int
+    samples_per_query: int
+    queries_issued: int
+    samples_issued: int
+    samples_completed: int
+    samples_failed: int
+    last_scheduled_ns: int
+    last_issued_ns: int
+    end_ns: int
+    generated_queries: int | None
+    generated_duration_ns: int | None
+    stop: Stop
+
+
+@dataclass(frozen=True)
+class Counts:
+    elapsed_ns: int
+    completed: int
+    outstanding: int
+
+
+def _low_word(seed: int) -> int:
+    return seed & 0xFFFFFFFF
+
+
+def _to_phase(report: Any) -> Phase:
+    values = {field.name: getattr(report, field.name) for field in fields(Phase)}
+    if report.generated_queries < 0:
+        values.update(generated_queries=None, generated_duration_ns=None)
+    return Phase(**{**values, "stop": Stop(report.stop)})
+
+
+def shuffled_indices(count: int, seed: int) -> Sequence[int]:
+    """0 to count - 1, in LoadGen's order for this seed."""
+    indices = array("I", [0]) * count
+    lib.nb_shuffled_indices(_low_word(seed), ffi.from_buffer("uint32_t[]", indices), count)
+    return indices
+
+
+class Test:
+    """One at a time in a process. The issuing thread runs its phases; any thread may call the rest."""
+
+    def __init__(self, system: NativeSystem, *, logged: bool, tokens: bool, timeout_ns: int) -> None:
+        self._system = system
+        options = ffi.new("nb_test_options *", {"logged": logged, "tokens": tokens, "timeout_ns": timeout_ns})
+        options.check_signals = ffi.addressof(lib, "nb_python_check_signals")
+        pointer = lib.nb_test_open(system.pointer, system.clock.pointer, options)
+        if not pointer:
+            raise UsageError("another test is still running in this process, and only one can run at a time")
+        self._pointer = ffi.gc(pointer, lib.nb_test_free)
+
+    def run_phase(self, plan: PhasePlan, loaded: Sequence[int], padding: int) -> Phase:
+        indices = array("I", loaded)
+        values = asdict(plan) | {
+            "scenario": _SCENARIOS[plan.scenario],
+            "set": ffi.from_buffer("uint32_t[]", indices),
+            "set_length": len(indices),
+            "unpadded_length": len(indices) - padding,
+        }
+        values |= {name: _low_word(seed) for name, seed in values.items() if name.endswith("_seed")}
+        report = ffi.new("nb_phase_report *")
+        lib.nb_test_run_phase(self._pointer, ffi.new("nb_phase_plan *", values), report)
+        return _to_phase(report)
+
+    def close(self) -> Phase | None:
+        """Refuses further completions. Returns the phase that was cut short, if there was one."""
+        report = ffi.new("nb_phase_report *")
+        return _to_phase(report) if lib.nb_test_close(self._pointer, report) else None
+
+    def stop(self, why: Stop) -> None:
+        lib.nb_test_stop(self._pointer, why)
+
+    def is_calling_system(self) -> bool:
+        return bool(lib.nb_test_is_calling_system(self._pointer))
+
+    def watch(self, tick_ns: int) -> Watch:
+        return Watch(lib.nb_test_watch(self._pointer, tick_ns))
+
+    def counts(self) -> Counts:
+        progress = ffi.new("nb_progress *")
+        lib.nb_test_progress(self._pointer, progress)
+        return Counts(progress.elapsed_ns, progress.completed, progress.outstanding)
+
+    def faults(self) -> list[str]:
+        """One sentence for each kind of fault that the system committed."""
+        first = ffi.new("const char **")
+        sentences = []
+        for kind in range(lib.NB_FAULT_KINDS):
+            if count := lib.nb_test_faults(self._pointer, kind, first):
+                text = ffi.string(first[0]).decode(errors="replace")
+                sentences.append(text if count == 1 else f"{text} ({count:,} such cases)")
+        return sentences
+
+
+def hook_signal(number: int) -> None:
+    """Lets this signal's Python handler run even while the issue loop runs no Python."""
+    lib.nb_signal_hook(number)
+
+
+def pending_signal() -> int:
+    return int(lib.nb_signal_pending())
+
+
+def clear_pending_signal() -> None:
+    lib.nb_signal_clear()

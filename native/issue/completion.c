@@ -1,0 +1,252 @@
+/* The system's answers: checked, timed and logged on whichever thread gives them. */
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "issue/ids.h"
+#include "issue/test.h"
+#include "log/log.h"
+
+enum { CAUSE_ERROR, CAUSE_UNFINISHED };
+
+/* Moves a waiting sample to `state`. NULL if it is not waiting. */
+static inline nb_slot *claim(nb_test *test, uint64_t sequence, nb_slot_state state) {
+    nb_slot *slot = nb_flight_find(&test->flight, sequence);
+    while (slot) {
+        uint64_t tag = nb_slot_tag(sequence, NB_SLOT_WAITING);
+        /* Acquire: sees the fields that the issuing thread, or a first token, left. */
+        if (atomic_compare_exchange_strong_explicit(&slot->tag, &tag, nb_slot_tag(sequence, state),
+                                                    memory_order_acquire, memory_order_relaxed)) {
+            return slot;
+        }
+        if (tag != nb_slot_tag(sequence, NB_SLOT_TAKING_TOKEN)) break;
+        sched_yield(); /* another thread is a few stores from finishing this sample's first token */
+    }
+    return NULL;
+}
+
+/* Release: the next owner, or the issuing thread that refills the slot, sees this thread done with it. */
+static inline void hand_on(nb_slot *slot, uint64_t sequence, nb_slot_state state) {
+    atomic_store_explicit(&slot->tag, nb_slot_tag(sequence, state), memory_order_release);
+}
+
+static void report_bad_id(nb_test *test, uint64_t id, nb_fault if_answered, const char *what) {
+    uint64_t sequence = id - test->first_id;
+    if (id >= NB_FIRST_ID && id < test->first_id) {
+        nb_report_fault(test, NB_FAULT_EARLIER_TEST, "id %llu was answered after its test had ended",
+                        (unsigned long long)id);
+    } else if (!nb_flight_find(&test->flight, sequence)) {
+        nb_report_fault(test, NB_FAULT_UNKNOWN_ID,
+                        "a response has the unknown id %llu, which was never issued", (unsigned long long)id);
+    } else if (sequence < atomic_load_explicit(&test->phase_first_sample, memory_order_relaxed)) {
+        nb_report_fault(test, if_answered, "a query of an earlier phase (id %llu) %s", (unsigned long long)id,
+                        what);
+    } else {
+        nb_report_fault(test, if_answered, "query %llu (id %llu) %s", nb_query_of(test, sequence),
+                        (unsigned long long)id, what);
+    }
+}
+
+/* Begins a record with the five fields that every kind of sample has. */
+static inline int64_t *begin_sample(const nb_test *test, nb_record_kind kind, uint64_t sequence,
+                                    const nb_slot *slot, int64_t now) {
+    int64_t *fields = nb_log_begin(test->session, kind, 0);
+    if (!fields) return NULL;
+    fields[0] = (int64_t)sequence;
+    fields[1] = slot->index;
+    fields[2] = slot->scheduled_ns;
+    fields[3] = slot->issued_ns - slot->scheduled_ns;
+    /* A guessed id can be issued after its answer read the clock. */
+    fields[4] = (now > slot->issued_ns ? now : slot->issued_ns) - slot->scheduled_ns;
+    return fields;
+}
+
+static void finish_failed(nb_test *test, uint64_t sequence, nb_slot *slot, int64_t now, int64_t cause) {
+    int64_t *fields = begin_sample(test, NB_RECORD_FAILED_SAMPLE, sequence, slot, now);
+    if (fields) {
+        fields[5] = cause;
+        nb_log_commit();
+    }
+    free(slot->token_data);
+    hand_on(slot, sequence, NB_SLOT_DONE);
+}
+
+static void log_token_sample(nb_test *test, uint64_t sequence, const nb_slot *slot, int64_t now,
+                             int64_t tokens) {
+    if (slot->first_token_ns < 0 && !atomic_load_explicit(&test->phase_is_offline, memory_order_relaxed)) {
+        nb_report_fault(test, NB_FAULT_FIRST_TOKEN_MISSING, "query %llu completed with no first token",
+                        nb_query_of(test, sequence));
+    }
+    if (tokens <= 0) {
+        nb_report_fault(test, NB_FAULT_TOKEN_COUNT, "query %llu completed with a token count of %lld",
+                        nb_query_of(test, sequence), (long long)tokens);
+    }
+    int64_t *fields = begin_sample(test, NB_RECORD_TOKEN_SAMPLE, sequence, slot, now);
+    if (!fields) return;
+    /* Two threads can read the clock in one order and claim the slot in the other. */
+    fields[5] = slot->first_token_ns < fields[4] ? slot->first_token_ns : fields[4];
+    fields[6] = tokens > 0 ? tokens : 0;
+    nb_log_commit();
+}
+
+static void log_data(nb_test *test, uint64_t sequence, const nb_slot *slot, const nb_response *response) {
+    size_t size = response->size;
+    if (size && !response->data) {
+        nb_report_fault(test, NB_FAULT_SAMPLE_FAILED, "query %llu gave %zu bytes of data at address 0",
+                        nb_query_of(test, sequence), size);
+        size = 0;
+    }
+    bool tokens = test->options.tokens;
+    bool has_token_data = tokens && !atomic_load_explicit(&test->phase_is_offline, memory_order_relaxed);
+    size_t token_size = has_token_data && slot->token_data ? slot->token_data->size : 0;
+    size_t blob_size =
+        size > SIZE_MAX / 2 ? SIZE_MAX / 2 : token_size + size; /* the log refuses such a size */
+    int64_t *fields = nb_log_begin(test->session, NB_RECORD_ACCURACY, blob_size);
+    if (!fields) return;
+    fields[0] = (int64_t)sequence;
+    fields[1] = slot->index;
+    fields[2] = !tokens ? -1 : response->tokens > 0 ? response->tokens : 0;
+    fields[3] = has_token_data ? (int64_t)token_size : -1;
+    unsigned char *blob = (unsigned char *)&fields[4];
+    if (token_size) memcpy(blob, slot->token_data->bytes, token_size);
+    if (size) memcpy(blob + token_size, response->data, size);
+    nb_log_commit();
+}
+
+static inline void count_completions(nb_test *test, uint64_t count, int64_t now) {
+    if (count == 0) return;
+    if (test == nb_issuing_test) {
+        atomic_store_explicit(&test->own.latest_ns, now, memory_order_relaxed);
+        nb_count_own(&test->own.count, count);
+        return;
+    }
+    int64_t latest = atomic_load_explicit(&test->others.latest_ns, memory_order_relaxed);
+    while (latest < now && !atomic_compare_exchange_weak(&test->others.latest_ns, &latest, now)) continue;
+    /* The sleeper stores `awaited` and then reads the count; this adds to the count and then reads
+     * `awaited`. All four are seq_cst, so the wake-up cannot be missed. */
+    if (atomic_fetch_add(&test->others.count, count) + count >= atomic_load(&test->awaited)) nb_wake_issuer();
+}
+
+bool nb_complete_prepared(const nb_response *responses, size_t count,
+                          void (*prepare)(void *context, size_t position), void *context) {
+    nb_test *test = nb_enter_test();
+    if (!test) return false;
+    int64_t now = nb_clock_now(test->clock);
+    uint64_t completed = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t sequence = responses[i].id - test->first_id;
+        nb_slot *slot = claim(test, sequence, NB_SLOT_BUSY);
+        if (!slot) {
+            report_bad_id(test, responses[i].id, NB_FAULT_COMPLETED_TWICE, "was completed twice");
+            continue;
+        }
+        if (slot->wants_data) {
+            if (prepare) prepare(context, i);
+            log_data(test, sequence, slot, &responses[i]);
+            free(slot->token_data);
+        }
+        if (test->options.tokens) {
+            log_token_sample(test, sequence, slot, now, responses[i].tokens);
+        } else if (begin_sample(test, NB_RECORD_SAMPLE, sequence, slot, now)) {
+            nb_log_commit();
+        }
+        hand_on(slot, sequence, NB_SLOT_DONE);
+        completed++;
+    }
+    count_completions(test, completed, now);
+    nb_leave_test(test);
+    return true;
+}
+
+bool nb_complete(const nb_response *responses, size_t count) {
+    return nb_complete_prepared(responses, count, NULL, NULL);
+}
+
+static void keep_token_data(nb_test *test, uint64_t sequence, nb_slot *slot, const nb_response *response) {
+    if (!response->size) return;
+    bool is_usable = response->data && response->size < SIZE_MAX / 2;
+    slot->token_data = is_usable ? malloc(sizeof(nb_token_data) + response->size) : NULL;
+    if (!slot->token_data) {
+        nb_report_fault(test, NB_FAULT_SAMPLE_FAILED,
+                        "query %llu's first token of %zu bytes could not be copied",
+                        nb_query_of(test, sequence), response->size);
+        return;
+    }
+    slot->token_data->size = response->size;
+    memcpy(slot->token_data->bytes, response->data, response->size);
+}
+
+bool nb_first_token(const nb_response *responses, size_t count) {
+    nb_test *test = nb_enter_test();
+    if (!test) return false;
+    int64_t now = nb_clock_now(test->clock);
+    for (size_t i = 0; i < count && test->options.tokens; i++) {
+        uint64_t sequence = responses[i].id - test->first_id;
+        nb_slot *slot = claim(test, sequence, NB_SLOT_TAKING_TOKEN);
+        if (!slot) {
+            report_bad_id(test, responses[i].id, NB_FAULT_FIRST_TOKEN_LATE,
+                          "sent its first token late, after it had completed");
+            continue;
+        }
+        if (slot->first_token_ns >= 0) {
+            nb_report_fault(test, NB_FAULT_FIRST_TOKEN_REPEATED, "query %llu sent its first token twice",
+                            nb_query_of(test, sequence));
+        } else {
+            slot->first_token_ns = (now > slot->issued_ns ? now : slot->issued_ns) - slot->scheduled_ns;
+            if (slot->wants_data) keep_token_data(test, sequence, slot, &responses[i]);
+        }
+        hand_on(slot, sequence, NB_SLOT_WAITING);
+    }
+    nb_leave_test(test);
+    return true;
+}
+
+bool nb_fail_sample(uint64_t id, const char *reason) {
+    nb_test *test = nb_enter_test();
+    if (!test) return false;
+    int64_t now = nb_clock_now(test->clock);
+    uint64_t sequence = id - test->first_id;
+    nb_slot *slot = claim(test, sequence, NB_SLOT_BUSY);
+    if (slot) {
+        nb_report_fault(test, NB_FAULT_SAMPLE_FAILED, "query %llu (sample index %u) failed: %s",
+                        nb_query_of(test, sequence), slot->index, reason);
+        finish_failed(test, sequence, slot, now, CAUSE_ERROR);
+        atomic_fetch_add_explicit(&test->failed, 1, memory_order_relaxed); /* the count below publishes it */
+        count_completions(test, 1, now);
+    } else {
+        report_bad_id(test, id, NB_FAULT_COMPLETED_TWICE, "was completed twice");
+    }
+    nb_leave_test(test);
+    return true;
+}
+
+void nb_give_up_outstanding(nb_test *test) {
+    if (!nb_flight_oldest(&test->flight)) return;
+    int64_t now = nb_clock_now(test->clock);
+    if (test->session) nb_log_wait_when_full(true); /* timing is over, and there may be millions */
+    for (uint64_t sequence = test->flight.oldest; sequence < test->flight.next; sequence++) {
+        nb_slot *slot = claim(test, sequence, NB_SLOT_BUSY);
+        if (slot) finish_failed(test, sequence, slot, now, CAUSE_UNFINISHED);
+    }
+}
+
+bool nb_wants_data(uint64_t id) {
+    nb_test *test = nb_enter_test();
+    if (!test) return false;
+    uint64_t sequence = id - test->first_id;
+    const nb_slot *slot = nb_flight_find(&test->flight, sequence);
+    /* The caller has yet to answer this sample, so its slot cannot be refilled under this read. */
+    bool wanted = slot &&
+                  atomic_load_explicit(&slot->tag, memory_order_acquire) >> NB_SLOT_STATE_BITS == sequence &&
+                  slot->wants_data;
+    nb_leave_test(test);
+    return wanted;
+}
+
+uint64_t nb_sample_sequence(uint64_t id) {
+    nb_test *test = nb_enter_test();
+    if (!test) return 0;
+    uint64_t sequence = id - test->first_id;
+    nb_leave_test(test);
+    return sequence;
+}

@@ -1,0 +1,41 @@
+/* How the issuing thread waits, on either clock, and what it looks after meanwhile. */
+#pragma once
+#include "issue/test.h"
+
+typedef struct {
+    nb_test *test;
+    int64_t stall_limit_ns; /* give up a wait for completions after this long without one; 0 is never */
+    int64_t next_check_ns;
+    int64_t next_event_ns; /* virtual clock: when the system next has something to do */
+    int64_t spin_ns;       /* how long before a deadline sleeping gives way to spinning */
+    uint64_t oldest;       /* the oldest outstanding sample at the last check, and since when it has been */
+    int64_t oldest_since_ns;
+} nb_waiter;
+
+void nb_waiter_open(nb_waiter *waiter, nb_test *test, int64_t stall_limit_ns);
+
+/* Checks for signals, timeouts and a failed log. */
+void nb_keep_house(nb_waiter *waiter, int64_t now);
+
+/* Returns the time, which is at or past the deadline unless the test is stopping. */
+int64_t nb_wait_until(nb_waiter *waiter, int64_t deadline_ns);
+
+/* Returns once at most `allowed` samples are outstanding, or the test is stopping. */
+void nb_wait_for_outstanding(nb_waiter *waiter, uint64_t allowed);
+
+static inline uint64_t nb_outstanding(const nb_test *test) {
+    return atomic_load_explicit(&test->issued, memory_order_relaxed) - nb_completed(test);
+}
+
+static inline void nb_keep_house_if_due(nb_waiter *waiter, int64_t now) {
+    if (now >= waiter->next_check_ns) nb_keep_house(waiter, now);
+}
+
+static inline void nb_release_system(const nb_test *test) {
+    if (test->system.release) test->system.release(test->system.self);
+}
+
+static inline void nb_step_system(nb_waiter *waiter) {
+    const nb_system *system = &waiter->test->system;
+    if (waiter->test->clock->is_virtual && system->step) waiter->next_event_ns = system->step(system->self);
+}

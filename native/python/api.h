@@ -1,0 +1,12 @@
+/* Systems written in Python. The `void *` arguments are Python objects, which the caller keeps alive. */
+#pragma once
+#include <stdbool.h>
+
+struct nb_system;
+
+/* Calls issue(samples), or issue(ids, indices) when fast, and flush(). NULL when memory is out. */
+struct nb_system *nb_callback_system_create(void *issue, void *flush, bool fast);
+void nb_callback_system_free(struct nb_system *system);
+
+/* Runs Python's pending signal handlers. An exception from one stops the test. */
+void nb_python_check_signals(void);

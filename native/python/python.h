@@ -1,0 +1,34 @@
+/* What the files of this folder share. They alone use CPython, and only its limited API. */
+#pragma once
+#include <Python.h>
+#include <stdint.h>
+
+/* The issuing thread takes the GIL when it first needs it, and keeps it until it is about to wait. */
+void nb_python_acquire(void);
+void nb_python_release(void *unused);
+
+/* With the GIL, on any thread: takes the current exception, keeps it for the test's caller, and stops the
+ * test. */
+void nb_python_fail(void);
+
+typedef struct {
+    PyObject_HEAD
+    uint64_t id;
+    uint64_t index;
+} nb_python_sample;
+
+typedef struct {
+    PyObject_HEAD
+    uint64_t id;
+    uint64_t data;
+    uint64_t size;
+    int64_t tokens;
+} nb_python_response;
+
+extern PyTypeObject *nb_python_response_type;
+PyObject *nb_python_sample_new(uint64_t id, uint64_t index);
+
+/* Each adds its names to the module. 0, or -1 with an exception set. */
+int nb_python_add_types(PyObject *module);
+int nb_python_add_completion(PyObject *module);
+int nb_python_add_failure(PyObject *module);
