@@ -85,6 +85,7 @@ def run_test(
     plan = make_plan(settings, system.total_samples, system.performance_samples)
     if system.wants_whole_query:
         check_query_fits(plan)
+    system.expect(plan.scenario)
     log = Log(
         logs.paths,
         virtual_clock=system.native.clock.virtual,

@@ -1,6 +1,6 @@
 # ruff: noqa: N802
 from collections.abc import Callable, Sequence
-from typing import overload
+from typing import Any, overload
 
 class QuerySample:
     id: int
@@ -31,3 +31,6 @@ def FirstTokenComplete(
 
 # The exception that stopped the test, once.
 def take_failure() -> BaseException | None: ...
+
+# python/function.py is its typed face.
+FunctionRunner: Any

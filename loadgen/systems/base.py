@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from ...native.issue import NativeSystem
+from ..settings import Scenario
 
 _System = TypeVar("_System", bound="System")
 
@@ -23,6 +24,9 @@ class System:
     """Offline's query must arrive in one call. Otherwise it comes in slices, and memory stays flat."""
     warnings: Sequence[str] = ()
     """Sentences for the user, found while setting up."""
+
+    def expect(self, scenario: Scenario) -> None:
+        """Says how the next test will issue, before its first load."""
 
     def load(self, indices: list[int]) -> None:
         """Untimed, before the warm-up and before each set of samples is issued."""

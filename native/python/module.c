@@ -7,7 +7,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "npuben
 PyMODINIT_FUNC PyInit__calls(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
-    if (nb_python_add_types(module) || nb_python_add_completion(module) || nb_python_add_failure(module)) {
+    if (nb_python_add_types(module) || nb_python_add_completion(module) || nb_python_add_failure(module) ||
+        nb_python_add_function_runner(module)) {
         Py_DECREF(module);
         return NULL;
     }

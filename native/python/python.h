@@ -32,3 +32,4 @@ PyObject *nb_python_sample_new(uint64_t id, uint64_t index);
 int nb_python_add_types(PyObject *module);
 int nb_python_add_completion(PyObject *module);
 int nb_python_add_failure(PyObject *module);
+int nb_python_add_function_runner(PyObject *module);

@@ -1,0 +1,74 @@
+"""A Python function as the measured system."""
+
+import platform
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...errors import UsageError
+from .calling import CallingSystem, check_batching
+from .function_loader import Function, check_function, kind_of, load_function
+from .function_torch import stream_waiter
+
+if TYPE_CHECKING:
+    from ..inputs import Samples
+
+DEFAULT_SAMPLES = 1024
+# An async function is written to overlap its calls, so by default it is not held to one at a time.
+DEFAULT_ASYNC_STREAMS = 256
+
+
+class FunctionSystem(CallingSystem):
+    """With no `batch` the function gets single samples, not lists. The default `streams` depends on it."""
+
+    def __init__(
+        self,
+        target: str | Function,
+        *,
+        inputs: Path | None = None,
+        samples: int | None = None,
+        batch: int | None = None,
+        batch_wait_ns: int = 0,
+        streams: int | None = None,
+        sync: bool = True,
+    ) -> None:
+        self._values: Samples[Any] | None = None
+        if samples is not None and samples < 1:
+            raise UsageError(f"--samples must be at least 1, not {samples}")
+        self.total_samples = self.performance_samples = samples or DEFAULT_SAMPLES
+        if inputs is not None:  # before the function, whose import may take minutes
+            from ..inputs import load_values
+
+            self._values = load_values(inputs, samples)
+            self.total_samples, self.performance_samples = len(self._values), self._values.loadable
+
+        if isinstance(target, str):
+            self.name, function = target, load_function(target)
+        else:
+            self.name = getattr(target, "__qualname__", type(target).__name__)
+            function = check_function(target, self.name)
+        first = 0 if self._values is None else self._values[0]
+        self._kind = kind_of(function, first if batch is None else [first])
+        if streams is None:
+            streams = DEFAULT_ASYNC_STREAMS if self._kind.is_async else 1
+        check_batching(batch, batch_wait_ns, streams, is_async=self._kind.is_async)
+        super().__init__(
+            function, self._kind, batch=batch, batch_wait_ns=batch_wait_ns, streams=streams, sync=sync
+        )
+
+    def _arguments(self, indices: list[int]) -> list[Any] | None:
+        if self._values is None:
+            return None
+        arguments = [None] * self.total_samples
+        for index in sorted(indices):  # in the order of the files
+            arguments[index] = self._values[index]
+        return arguments
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "function",
+            "function": self.name,
+            "python": platform.python_version(),
+            "async": self._kind.is_async,
+            "streams": self.streams,
+            "waits_for_npu": self._sync and stream_waiter() is not None,
+        }

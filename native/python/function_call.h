@@ -1,0 +1,48 @@
+/* One call of a measured Python function, from its argument to its completion. Everything needs the GIL.
+ * A call that returns false or NULL has set a Python exception. */
+#pragma once
+#include <Python.h>
+
+#include "queue/queue.h"
+
+typedef struct {
+    PyObject *callable;
+    PyObject *encode;      /* output -> bytes */
+    PyObject *samples;     /* by index; None to pass the index itself */
+    PyObject *synchronize; /* waits for the device after a call, or None */
+    PyObject *plain_type;  /* of the last result, which was no unfinished work in disguise; or NULL */
+    nb_queue *queue;       /* NULL when calls are made on the issuing thread */
+    size_t largest_batch;
+    size_t padded_to; /* what the function pads a short batch to, or 0 */
+    bool takes_list;
+    bool yields_tokens;
+    bool logs_calls;
+} nb_function;
+
+/* It may be used for one batch after another. */
+typedef struct {
+    nb_function *function;
+    nb_queue_batch batch;
+    nb_response *responses; /* one for each of the batch's samples */
+    PyObject **tokens;      /* likewise: a list if the accuracy log wants that sample, else NULL */
+    PyObject *result;       /* borrowed, and only while completing */
+    PyObject *encoded;      /* the bytes behind the response that is being copied, or NULL */
+    int64_t start_ns;
+    int64_t stream;
+} nb_call;
+
+nb_call *nb_call_create(nb_function *function, int64_t stream);
+void nb_call_destroy(nb_call *call);
+
+/* Starts on call->batch, and returns the function's argument. */
+PyObject *nb_call_begin(nb_call *call);
+/* What a generator yielded: a token, or with a batch one for each sample, where None stands for no token. */
+bool nb_call_token(nb_call *call, PyObject *yielded);
+/* Completes the samples. A generator's result is None. */
+bool nb_call_finish(nb_call *call, PyObject *result);
+
+/* The whole of a call that is not async. An exception stops the test, and none is left set. */
+void nb_call_run(nb_call *call);
+
+/* The phase that issued this call is over, so whatever comes of it must not reach a later one. */
+bool nb_call_is_abandoned(const nb_call *call);
