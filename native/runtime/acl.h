@@ -1,0 +1,137 @@
+/* The part of AscendCL that the executor uses, as a table of functions. The declarations are ours, so
+ * nothing here needs CANN to build; only the function names, values and layouts are AscendCL's. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int nb_acl_status;
+typedef struct nb_acl_context nb_acl_context;
+typedef struct nb_acl_stream nb_acl_stream;
+typedef struct nb_acl_event nb_acl_event;
+typedef struct nb_acl_description nb_acl_description;
+typedef struct nb_acl_buffer nb_acl_buffer;
+typedef struct nb_acl_dataset nb_acl_dataset;
+
+enum {
+    NB_ACL_OK = 0,
+    NB_ACL_BAD_PARAMETER = 100000,
+    NB_ACL_NOT_INITIALISED = 100001,
+    NB_ACL_REPEATED_INIT = 100002,
+    NB_ACL_BAD_MODEL_ID = 100011,
+    NB_ACL_UNREADABLE_MODEL = 100013,
+    NB_ACL_REPEATED_FINALIZE = 100037,
+    NB_ACL_BAD_RUNTIME_PARAMETER = 107000,
+    NB_ACL_BAD_DEVICE = 107001,
+    NB_ACL_NO_CONTEXT = 107002,
+    NB_ACL_FOREIGN_STREAM = 107003,
+    NB_ACL_FOREIGN_MODEL = 107004,
+    NB_ACL_NO_TIMESTAMP = 107006,
+    NB_ACL_UNALIGNED = 107008,
+    NB_ACL_BAD_GRAPH_PARAMETER = 145000,
+    NB_ACL_NO_SUCH_GEAR = 145013,
+    NB_ACL_NO_HOST_MEMORY = 200000,
+    NB_ACL_UNSUPPORTED = 207000,
+    NB_ACL_ALLOCATION_FAILED = 207001,
+    NB_ACL_OUT_OF_EVENTS = 207007,
+    NB_ACL_OUT_OF_STREAMS = 207008,
+    NB_ACL_OUT_OF_MEMORY = 207018,
+    NB_ACL_EXECUTION_FAILED = 507011,
+    NB_ACL_STREAM_TIMEOUT = 507046,
+};
+
+enum { NB_ACL_HUGE_PAGES_FIRST = 0 };
+enum { NB_ACL_HOST_TO_DEVICE = 1, NB_ACL_DEVICE_TO_HOST = 2 };
+enum { NB_ACL_EVENT_SYNC = 1, NB_ACL_EVENT_TIME_LINE = 8 };
+enum { NB_ACL_EVENT_PENDING = 0, NB_ACL_EVENT_DONE = 1 };
+
+#define NB_ACL_ALIGNMENT 64
+#define NB_ACL_MAX_GEARS 128
+/* The extra input of a model with batch gears. It holds the chosen gear. */
+#define NB_ACL_GEAR_INPUT "ascend_mbatch_shape_data"
+
+typedef struct {
+    size_t count;
+    uint64_t batch[NB_ACL_MAX_GEARS];
+} nb_acl_gears;
+
+static inline size_t nb_round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+/* What aclrtMalloc reserves for a request. Kernels may touch all of it, so a pool's slices need it too. */
+static inline size_t nb_acl_padded(size_t bytes) { return nb_round_up(bytes, 32) + 32; }
+
+/* Each entry is X(result, name, parameters, arguments). */
+// clang-format off
+#define NB_ACL_STATUS_FUNCTIONS(X) \
+    X(nb_acl_status, aclInit, (const char *settings), (settings)) \
+    X(nb_acl_status, aclFinalize, (void), ()) \
+    X(nb_acl_status, aclrtSetDevice, (int32_t id), (id)) \
+    X(nb_acl_status, aclrtResetDevice, (int32_t id), (id)) \
+    X(nb_acl_status, aclrtCreateContext, (nb_acl_context **context, int32_t id), (context, id)) \
+    X(nb_acl_status, aclrtDestroyContext, (nb_acl_context *context), (context)) \
+    X(nb_acl_status, aclrtSetCurrentContext, (nb_acl_context *context), (context)) \
+    X(nb_acl_status, aclrtCreateStream, (nb_acl_stream **stream), (stream)) \
+    X(nb_acl_status, aclrtDestroyStream, (nb_acl_stream *stream), (stream)) \
+    X(nb_acl_status, aclrtSynchronizeStreamWithTimeout, (nb_acl_stream *stream, int32_t ms), (stream, ms)) \
+    X(nb_acl_status, aclrtStreamWaitEvent, (nb_acl_stream *stream, nb_acl_event *event), (stream, event)) \
+    X(nb_acl_status, aclrtCreateEventExWithFlag, (nb_acl_event **event, uint32_t flags), (event, flags)) \
+    X(nb_acl_status, aclrtDestroyEvent, (nb_acl_event *event), (event)) \
+    X(nb_acl_status, aclrtRecordEvent, (nb_acl_event *event, nb_acl_stream *stream), (event, stream)) \
+    X(nb_acl_status, aclrtQueryEventStatus, (nb_acl_event *event, int *status), (event, status)) \
+    X(nb_acl_status, aclrtEventElapsedTime, (float *ms, nb_acl_event *start, nb_acl_event *end), \
+      (ms, start, end)) \
+    X(nb_acl_status, aclrtMalloc, (void **address, size_t bytes, int policy), (address, bytes, policy)) \
+    X(nb_acl_status, aclrtFree, (void *address), (address)) \
+    X(nb_acl_status, aclrtMallocHost, (void **address, size_t bytes), (address, bytes)) \
+    X(nb_acl_status, aclrtFreeHost, (void *address), (address)) \
+    X(nb_acl_status, aclrtMemset, (void *address, size_t room, int32_t value, size_t bytes), \
+      (address, room, value, bytes)) \
+    X(nb_acl_status, aclrtMemcpyAsync, \
+      (void *to, size_t room, const void *from, size_t bytes, int kind, nb_acl_stream *stream), \
+      (to, room, from, bytes, kind, stream)) \
+    X(nb_acl_status, aclmdlLoadFromMem, (const void *file, size_t bytes, uint32_t *id), (file, bytes, id)) \
+    X(nb_acl_status, aclmdlUnload, (uint32_t id), (id)) \
+    X(nb_acl_status, aclmdlGetDesc, (nb_acl_description *description, uint32_t id), (description, id)) \
+    X(nb_acl_status, aclmdlDestroyDesc, (nb_acl_description *description), (description)) \
+    X(nb_acl_status, aclmdlGetDynamicBatch, (const nb_acl_description *description, nb_acl_gears *gears), \
+      (description, gears)) \
+    X(nb_acl_status, aclmdlGetInputIndexByName, \
+      (const nb_acl_description *description, const char *name, size_t *index), (description, name, index)) \
+    X(nb_acl_status, aclDestroyDataBuffer, (const nb_acl_buffer *buffer), (buffer)) \
+    X(nb_acl_status, aclmdlAddDatasetBuffer, (nb_acl_dataset *dataset, nb_acl_buffer *buffer), \
+      (dataset, buffer)) \
+    X(nb_acl_status, aclmdlDestroyDataset, (const nb_acl_dataset *dataset), (dataset)) \
+    X(nb_acl_status, aclmdlSetDynamicBatchSize, \
+      (uint32_t id, nb_acl_dataset *inputs, size_t index, uint64_t batch), (id, inputs, index, batch)) \
+    X(nb_acl_status, aclmdlExecuteAsync, \
+      (uint32_t id, const nb_acl_dataset *inputs, nb_acl_dataset *outputs, nb_acl_stream *stream), \
+      (id, inputs, outputs, stream))
+
+#define NB_ACL_VALUE_FUNCTIONS(X) \
+    X(const char *, aclGetRecentErrMsg, (void), ()) \
+    X(nb_acl_description *, aclmdlCreateDesc, (void), ()) \
+    X(size_t, aclmdlGetNumInputs, (nb_acl_description *description), (description)) \
+    X(size_t, aclmdlGetNumOutputs, (nb_acl_description *description), (description)) \
+    X(size_t, aclmdlGetInputSizeByIndex, (nb_acl_description *description, size_t index), \
+      (description, index)) \
+    X(size_t, aclmdlGetOutputSizeByIndex, (nb_acl_description *description, size_t index), \
+      (description, index)) \
+    X(nb_acl_buffer *, aclCreateDataBuffer, (void *address, size_t bytes), (address, bytes)) \
+    X(nb_acl_dataset *, aclmdlCreateDataset, (void), ())
+// clang-format on
+
+#define NB_ACL_FUNCTIONS(X) NB_ACL_STATUS_FUNCTIONS(X) NB_ACL_VALUE_FUNCTIONS(X)
+
+typedef struct nb_acl {
+#define NB_ACL_POINTER(result, name, parameters, arguments) \
+    result(*name) parameters;  // NOLINT(bugprone-macro-parentheses): a declarator
+    NB_ACL_FUNCTIONS(NB_ACL_POINTER)
+#undef NB_ACL_POINTER
+
+    /* Only a simulator has these two. They are NULL on a card. */
+
+    /* When a recorded event will complete, which lets the virtual clock jump there. */
+    int64_t (*event_time)(const nb_acl_event *event);
+    /* Whether the current device's next copies and executions handle real bytes, or only take time. */
+    void (*carry_data)(bool carry);
+} nb_acl;

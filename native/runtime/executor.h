@@ -1,0 +1,176 @@
+/* The executor's insides. docs/executor.md explains the policy.
+ *
+ * A device has a lane for each of the user's streams. A lane is a copy of the model and three AscendCL
+ * streams, so that one batch is copied in and another out while a third computes. Each of those batches
+ * lives in a slot, which owns all the buffers and events that it needs. Nothing is allocated in a phase.
+ *
+ * Threads: during a phase a device, with its lanes and slots, belongs to the one thread that steps it. The
+ * threads share the queue, the ranks and the failure, and only read the rest. */
+#pragma once
+#include "pool/api.h"
+#include "runtime/acl.h"
+#include "runtime/api.h"
+#include "runtime/backlog.h"
+
+#define NB_SLOTS_PER_LANE 3
+
+typedef enum { NB_COPY_IN, NB_COMPUTE, NB_COPY_OUT, NB_STAGES } nb_stage;
+
+typedef struct {
+    size_t sample_bytes;
+    uint8_t *loaded; /* inputs only: pinned, with a row of nb_row_bytes() for each loaded sample */
+} nb_tensor;
+
+typedef struct {
+    nb_acl_dataset *handle;
+    nb_acl_buffer **buffers;
+    size_t buffer_count;
+} nb_dataset;
+
+typedef struct {
+    uint8_t *device;
+    uint8_t *staging; /* pinned; NULL for an input that is always copied from where it was loaded */
+} nb_slot_buffer;
+
+typedef struct {
+    nb_slot_buffer *buffers; /* one per tensor */
+    nb_dataset *inputs;      /* one per gear, since setting a gear blocks; they share the buffers */
+    nb_dataset outputs;
+    nb_acl_event *began[NB_STAGES];
+    nb_acl_event *ended[NB_STAGES];
+
+    /* The batch in flight. */
+    nb_sample *samples;
+    size_t count;
+    size_t gear;
+    uint64_t first_sequence;
+    int64_t formed_ns;
+    bool has_data;
+} nb_batch_slot;
+
+typedef struct {
+    bool has_model;
+    uint32_t model;
+    nb_acl_stream *streams[NB_STAGES];
+    nb_batch_slot slots[NB_SLOTS_PER_LANE];
+    /* Batch n uses slot n % NB_SLOTS_PER_LANE. finished <= computed <= launched <= finished + slots. */
+    uint64_t launched;
+    uint64_t computed;
+    uint64_t finished;
+    uint64_t last_ticket;
+    int64_t seen_computing_ns; /* the last poll that found a batch not yet computed */
+    int64_t not_before_ns;     /* the oldest batch that is not yet computed began no sooner than this */
+} nb_lane;
+
+typedef struct {
+    nb_executor *executor;
+    int32_t id;
+    bool is_set;
+    nb_acl_context *context;
+    nb_pool *pool;
+    nb_lane *lanes;
+    nb_response *responses;       /* room for a batch */
+    uint8_t *joined_outputs;      /* room for one sample's */
+    int64_t *shortest_compute_ns; /* by gear; 0 until one has run */
+    uint64_t last_ticket;
+
+    /* The device with the lowest rank takes the next batch. See schedule.c. */
+    _Atomic uint64_t rank;
+
+    bool has_thread;
+    pthread_t thread;
+    _Atomic uint32_t wake_ups;
+    _Atomic bool is_asleep;
+} nb_device;
+
+struct nb_executor {
+    nb_acl acl;
+    nb_executor_options options;
+    nb_system system;
+    nb_backlog backlog;
+    nb_device *devices;
+
+    nb_tensor *tensors; /* the inputs, then the outputs */
+    size_t input_count;
+    size_t tensor_count;
+    size_t output_bytes; /* of one sample, over all outputs */
+    nb_acl_gears gears;  /* ascending, up to the first that holds options.batch */
+    size_t buffer_batch; /* the model's largest gear, which sizes every buffer */
+    size_t gear_input;   /* its place among the model's inputs, or SIZE_MAX */
+    size_t gear_input_bytes;
+
+    size_t *rows; /* by sample index: its row + 1, or 0 if it is not loaded */
+    size_t index_limit;
+
+    const nb_device *current; /* virtual clock: the device whose context the issuing thread has */
+    _Atomic uint64_t tickets; /* numbers the batches of all devices */
+    _Atomic uint32_t changes; /* orders changes to the queue and the ranks; see worker.c */
+    _Atomic bool is_stopping;
+
+    /* The one thread that sets has_failed writes the status and the error, then releases has_error. */
+    _Atomic bool has_failed;
+    _Atomic bool has_error;
+    nb_acl_status failed_status;
+    char error[1024];
+};
+
+static inline size_t nb_row_bytes(const nb_tensor *input) {
+    return nb_round_up(input->sample_bytes, NB_ACL_ALIGNMENT);
+}
+
+static inline nb_batch_slot *nb_slot_of(nb_lane *lane, uint64_t batch) {
+    return &lane->slots[batch % NB_SLOTS_PER_LANE];
+}
+
+static inline bool nb_executor_has_failed(const nb_executor *executor) {
+    return atomic_load_explicit(&executor->has_failed, memory_order_relaxed);
+}
+
+/* failure.c. Each gives false. Only the first failure is kept. */
+bool nb_executor_fail(nb_executor *executor, const char *format, ...) NB_PRINTF(2, 3);
+bool nb_call_failed(const nb_device *device, const char *call, nb_acl_status status);
+
+static inline bool nb_call_succeeded(const nb_device *device, const char *call, nb_acl_status status) {
+    return __builtin_expect(status == NB_ACL_OK, 1) || nb_call_failed(device, call, status);
+}
+
+/* Calls AscendCL for a device, and gives whether that succeeded. */
+#define NB_CALL(device, function, ...) \
+    nb_call_succeeded(device, #function, (device)->executor->acl.function(__VA_ARGS__))
+
+/* calloc that fails the executor instead of giving NULL in silence. */
+void *nb_executor_allocate(nb_executor *executor, size_t count, size_t size);
+
+/* device.c. Closing copes with a device that is only partly open. */
+bool nb_device_open(nb_device *device);
+void nb_device_drain(nb_device *device);
+void nb_device_close(nb_device *device);
+
+/* layout.c: learns the tensors and gears from a loaded model. */
+bool nb_read_layout(nb_device *device, uint32_t model);
+
+/* slot.c */
+bool nb_slot_open(nb_device *device, const nb_lane *lane, nb_batch_slot *slot);
+void nb_slot_free_buffers(nb_device *device, nb_batch_slot *slot);
+void nb_slot_destroy_events(nb_device *device, nb_batch_slot *slot);
+
+/* batch.c */
+bool nb_input_is_gathered(const nb_executor *executor, const nb_tensor *input);
+bool nb_batch_launch(nb_device *device, nb_lane *lane, nb_batch_slot *slot);
+bool nb_batch_finish(nb_device *device, const nb_lane *lane, nb_batch_slot *slot);
+
+/* schedule.c. All but nb_next_device need the device's context to be current. */
+void nb_device_update_rank(nb_device *device);
+nb_device *nb_next_device(nb_executor *executor);
+/* Notes what the device has computed, and completes what it has copied out. Gives whether anything moved. */
+bool nb_device_poll(nb_device *device, int64_t now);
+/* Launches one batch if one is ready and there is room. May set *ready_ns as nb_backlog_take does. */
+bool nb_device_dispatch(nb_device *device, int64_t *ready_ns);
+
+/* virtual.c */
+int64_t nb_executor_step(void *self);
+
+/* worker.c */
+bool nb_workers_start(nb_executor *executor);
+void nb_workers_stop(nb_executor *executor);
+void nb_wake_next_worker(nb_executor *executor);

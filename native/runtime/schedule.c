@@ -1,0 +1,110 @@
+/* Decides when a batch is formed, and where it goes.
+ *
+ * A lane with nothing to compute takes a batch of any size. A busy lane takes one more, so that its copy
+ * overlaps the compute, but only a full one: a short one would shut out samples that could still join it.
+ * The next batch goes to the least loaded lane, and among equals to the one that was given work longest ago,
+ * which should be free first. */
+#include "runtime/executor.h"
+
+enum { IDLE = 0, FULL = 2 };
+
+/* A rank is the load of the device's best lane, then of all its lanes, then its last ticket. */
+#define LANE_LOAD_SHIFT 62
+#define DEVICE_LOAD_SHIFT 48
+
+static uint64_t load_of(const nb_lane *lane) {
+    return lane->launched - lane->finished == NB_SLOTS_PER_LANE ? FULL : lane->launched - lane->computed;
+}
+
+static nb_lane *best_lane(const nb_device *device) {
+    nb_lane *best = &device->lanes[0];
+    for (size_t i = 1; i < device->executor->options.streams; i++) {
+        nb_lane *lane = &device->lanes[i];
+        if (load_of(lane) < load_of(best) ||
+            (load_of(lane) == load_of(best) && lane->last_ticket < best->last_ticket)) {
+            best = lane;
+        }
+    }
+    return best;
+}
+
+/* Ranks are relaxed: a stale one only delays a batch until the wake-up that follows it (see worker.c). */
+void nb_device_update_rank(nb_device *device) {
+    const nb_executor_options *options = &device->executor->options;
+    if (options->device_count == 1) return;
+    uint64_t load = 0;
+    for (size_t i = 0; i < options->streams; i++) load += load_of(&device->lanes[i]);
+    uint64_t rank =
+        load_of(best_lane(device)) << LANE_LOAD_SHIFT | load << DEVICE_LOAD_SHIFT | device->last_ticket;
+    atomic_store_explicit(&device->rank, rank, memory_order_relaxed);
+}
+
+nb_device *nb_next_device(nb_executor *executor) {
+    nb_device *next = &executor->devices[0];
+    uint64_t lowest = atomic_load_explicit(&next->rank, memory_order_relaxed);
+    for (size_t i = 1; i < executor->options.device_count; i++) {
+        uint64_t rank = atomic_load_explicit(&executor->devices[i].rank, memory_order_relaxed);
+        if (rank < lowest) {
+            lowest = rank;
+            next = &executor->devices[i];
+        }
+    }
+    return next;
+}
+
+static bool has_ended(nb_device *device, const nb_batch_slot *slot, nb_stage stage) {
+    int status = NB_ACL_EVENT_PENDING;
+    return NB_CALL(device, aclrtQueryEventStatus, slot->ended[stage], &status) && status == NB_ACL_EVENT_DONE;
+}
+
+static bool poll_lane(nb_device *device, nb_lane *lane, int64_t now) {
+    uint64_t progress = lane->computed + lane->finished;
+    while (lane->computed < lane->launched &&
+           has_ended(device, nb_slot_of(lane, lane->computed), NB_COMPUTE)) {
+        lane->computed++;
+        lane->not_before_ns = lane->seen_computing_ns;
+    }
+    if (lane->computed < lane->launched) lane->seen_computing_ns = now;
+    while (lane->finished < lane->computed) {
+        nb_batch_slot *slot = nb_slot_of(lane, lane->finished);
+        if (!has_ended(device, slot, NB_COPY_OUT) || !nb_batch_finish(device, lane, slot)) break;
+        lane->finished++;
+    }
+    return lane->computed + lane->finished != progress;
+}
+
+bool nb_device_poll(nb_device *device, int64_t now) {
+    bool has_moved = false;
+    for (size_t i = 0; i < device->executor->options.streams; i++) {
+        has_moved |= poll_lane(device, &device->lanes[i], now);
+    }
+    if (has_moved) nb_device_update_rank(device);
+    return has_moved;
+}
+
+static uint64_t next_ticket(nb_device *device) {
+    nb_executor *executor = device->executor;
+    if (executor->options.device_count == 1) return device->last_ticket + 1;
+    return atomic_fetch_add_explicit(&executor->tickets, 1, memory_order_relaxed) + 1;
+}
+
+bool nb_device_dispatch(nb_device *device, int64_t *ready_ns) {
+    nb_executor *executor = device->executor;
+    nb_lane *lane = best_lane(device);
+    uint64_t load = load_of(lane);
+    if (load == FULL || nb_executor_has_failed(executor)) return false;
+    nb_batch_slot *slot = nb_slot_of(lane, lane->launched);
+    const nb_clock *clock = executor->options.clock;
+    slot->count =
+        nb_backlog_take(&executor->backlog, slot->samples, load == IDLE, nb_clock_now(clock), ready_ns);
+    if (slot->count == 0) return false;
+    /* Read again, since a sample may have arrived after the first reading. */
+    slot->formed_ns = nb_clock_now(clock);
+    if (load == IDLE) lane->not_before_ns = lane->seen_computing_ns = slot->formed_ns;
+    lane->launched++;
+    lane->last_ticket = device->last_ticket = next_ticket(device);
+    nb_device_update_rank(device);
+    /* Another device need not wait while this one makes its calls. */
+    if (!clock->is_virtual && executor->options.device_count > 1) nb_wake_next_worker(executor);
+    return nb_batch_launch(device, lane, slot);
+}
