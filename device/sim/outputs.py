@@ -1,0 +1,33 @@
+"""Real outputs for a simulated device: ONNX Runtime computes them from the bytes in the device's memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...errors import NpubenchError
+from ..graph.model import Model
+from ..onnx_runtime import Session
+
+
+class RealOutputs:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._session = Session(model, "computing a simulated device's outputs")
+
+    def __call__(self, batch: int, inputs: Sequence[memoryview], outputs: Sequence[memoryview]) -> None:
+        model = self._model
+        feeds = {
+            spec.name: np.frombuffer(memory, spec.dtype).reshape(_batch_shape(spec.shape, batch))
+            for spec, memory in zip(model.inputs, inputs, strict=True)
+        }
+        for spec, result, memory in zip(model.outputs, self._session.run(feeds), outputs, strict=True):
+            if result.nbytes != len(memory):
+                raise NpubenchError(
+                    f"output {spec.name!r} of {model.name} has {result.nbytes} bytes for a batch of {batch}, "
+                    f"and its graph promised {len(memory)}"
+                )
+            memory[:] = result.tobytes()
+
+
+def _batch_shape(shape: tuple[int, ...], batch: int) -> tuple[int, ...]:
+    return (shape[0] * batch, *shape[1:]) if shape else ()

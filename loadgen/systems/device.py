@@ -1,0 +1,84 @@
+"""A model on simulated Ascend devices."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...device.models import open_model
+from ...device.sim.chips import load_chip
+from ...device.sim.machine import SimulatedMachine, check_devices
+from ...device.sim.outputs import RealOutputs
+from ...device.sim.program import build_program
+from ..inputs import load_inputs
+from .base import System
+from .calling import check_batching
+
+
+class DeviceSystem(System):
+    simulated = True
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        chip: str = "310P3",
+        devices: Sequence[int] = (0,),
+        shapes: Mapping[str, tuple[int, ...]] | None = None,
+        inputs: Path | None = None,
+        samples: int | None = None,
+        seed: int = 0,
+        batch: int = 1,
+        batch_wait_ns: int = 0,
+        streams: int = 1,
+        virtual_clock: bool = True,
+        real_outputs: bool = False,
+    ) -> None:
+        check_devices(devices, streams)
+        check_batching(batch, batch_wait_ns, streams)
+        self._chip = load_chip(chip)
+        self._model = open_model(model, shapes or {})
+        program, self.warnings = build_program(self._model, self._chip, batch)
+        self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
+        self._devices = list(devices)
+        self._virtual_clock = virtual_clock
+        self._real_outputs = real_outputs
+        self.name = f"{self._model.name} on simulated {self._chip.name}"
+        self.total_samples, self.performance_samples = len(self._samples), self._samples.loadable
+        self._machine = SimulatedMachine(
+            self._chip,
+            program,
+            devices=devices,
+            streams=streams,
+            batch_wait_ns=batch_wait_ns,
+            virtual_clock=virtual_clock,
+            compute=RealOutputs(self._model) if real_outputs else None,
+        )
+        self.native = self._executor = self._machine.executor
+
+    def load(self, indices: list[int]) -> None:
+        distinct = sorted(set(indices))
+        self._executor.load(distinct)
+        # Simulated time does not depend on the samples' values, so only real outputs need them.
+        if self._real_outputs:
+            for index in distinct:
+                self._executor.write_sample(index, self._samples[index])
+
+    def unload(self, indices: list[int]) -> None:
+        self._executor.unload()
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "sim",
+            "chip": self._chip.name,
+            "simulated": True,
+            "clock": "virtual" if self._virtual_clock else "real",
+            "devices": self._devices,
+            "model": self._model.name,
+            "model_hash": self._model.digest,
+            "cann_version": None,
+            "driver_version": None,
+            "profiling_level": None,
+        }
+
+    def close(self) -> None:
+        self._machine.close()

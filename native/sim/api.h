@@ -1,0 +1,28 @@
+/* A simulated AscendCL. Like the real one it is global, so a process has one simulated machine at a time. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/api.h"
+#include "runtime/api.h"
+
+/* Computes one batch. `tensors` holds the inputs and then the outputs, each `batch` samples long.
+ * Returns NULL, or why it failed. The thread that called aclmdlExecuteAsync runs it. */
+typedef const char *(*nb_sim_compute)(uint64_t batch, void **tensors);
+
+typedef struct {
+    const nb_clock *clock;
+    uint32_t device_count;
+    uint64_t memory_bytes;        /* of each device */
+    double link_bytes_per_second; /* each way */
+    int64_t copy_overhead_ns;
+    int64_t launch_overhead_ns; /* from aclmdlExecuteAsync until the model can start */
+    nb_sim_compute compute;     /* NULL leaves the outputs as they are */
+} nb_sim_options;
+
+/* Creates the machine and initialises its AscendCL. Gives NULL if one is open, or the options are invalid. */
+const struct nb_acl *nb_sim_open(const nb_sim_options *options);
+
+/* Gives the number of things that were never destroyed, freed, unloaded or reset. */
+size_t nb_sim_close(void);

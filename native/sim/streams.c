@@ -1,0 +1,116 @@
+/* Simulated streams and events. */
+#include "sim/sim.h"
+
+/* The limits of the 310P. It has the fewest events of all chips. */
+#define MAX_STREAMS 1024
+#define MAX_EVENTS 1023
+
+void nb_sim_wait_until(nb_sim_device *device, int64_t time_ns) {
+    for (int64_t left_ns; (left_ns = time_ns - nb_sim_now(device)) > 0;) {
+        if (nb_sim.options.clock->is_virtual) {
+            device->skipped_ns += left_ns;
+        } else {
+            nanosleep(&(struct timespec){.tv_sec = left_ns / NB_SECOND, .tv_nsec = left_ns % NB_SECOND},
+                      NULL);
+        }
+    }
+}
+
+nb_acl_status nb_sim_aclrtCreateStream(nb_acl_stream **stream) {
+    nb_sim_device *device = nb_sim_current_device();
+    if (!device) return nb_sim_no_context();
+    if (device->streams == MAX_STREAMS) {
+        return nb_sim_refuse(NB_ACL_OUT_OF_STREAMS, "all %d streams are in use", MAX_STREAMS);
+    }
+    *stream = nb_sim_new(sizeof **stream);
+    if (!*stream) return NB_ACL_NO_HOST_MEMORY;
+    (*stream)->context = nb_sim_context;
+    device->streams++;
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtDestroyStream(nb_acl_stream *stream) {
+    if (!nb_sim_is_own_stream(stream)) return nb_sim_wrong_stream(stream);
+    stream->context->device->streams--;
+    nb_sim_delete(stream);
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtSynchronizeStreamWithTimeout(nb_acl_stream *stream, int32_t ms) {
+    if (!nb_sim_is_own_stream(stream)) return nb_sim_wrong_stream(stream);
+    nb_sim_device *device = stream->context->device;
+    int64_t deadline_ns = nb_sim_now(device) + ms * NB_MILLISECOND;
+    /* Waiting takes no time on a virtual clock, so it cannot time out. */
+    if (ms >= 0 && stream->done_ns > deadline_ns && !nb_sim.options.clock->is_virtual) {
+        nb_sim_wait_until(device, deadline_ns);
+        return nb_sim_refuse(NB_ACL_STREAM_TIMEOUT, "the stream is still busy after %d ms", ms);
+    }
+    nb_sim_wait_until(device, stream->done_ns);
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtCreateEventExWithFlag(nb_acl_event **event, uint32_t flags) {
+    nb_sim_device *device = nb_sim_current_device();
+    if (!device) return nb_sim_no_context();
+    if (device->events == MAX_EVENTS) {
+        return nb_sim_refuse(NB_ACL_OUT_OF_EVENTS, "all %d events are in use", MAX_EVENTS);
+    }
+    *event = nb_sim_new(sizeof **event);
+    if (!*event) return NB_ACL_NO_HOST_MEMORY;
+    **event = (nb_acl_event){.device = device, .flags = flags};
+    device->events++;
+    return NB_ACL_OK;
+}
+
+static nb_acl_status no_event(void) { return nb_sim_refuse(NB_ACL_BAD_PARAMETER, "the event is NULL"); }
+
+nb_acl_status nb_sim_aclrtDestroyEvent(nb_acl_event *event) {
+    if (!event) return no_event();
+    if (event->device->last_event == event) event->device->last_event = NULL;
+    event->device->events--;
+    nb_sim_delete(event);
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtRecordEvent(nb_acl_event *event, nb_acl_stream *stream) {
+    if (!event) return no_event();
+    if (!nb_sim_is_own_stream(stream)) return nb_sim_wrong_stream(stream);
+    if (event->device != stream->context->device) {
+        return nb_sim_refuse(NB_ACL_BAD_RUNTIME_PARAMETER, "the event belongs to another device");
+    }
+    event->stream = stream;
+    event->done_ns = nb_sim_later(stream->done_ns, nb_sim_now(event->device));
+    event->device->last_event = event;
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtStreamWaitEvent(nb_acl_stream *stream, nb_acl_event *event) {
+    if (!event) return no_event();
+    if (!nb_sim_is_own_stream(stream)) return nb_sim_wrong_stream(stream);
+    if (!(event->flags & NB_ACL_EVENT_SYNC)) {
+        return nb_sim_refuse(NB_ACL_BAD_RUNTIME_PARAMETER, "the event was created without the sync flag");
+    }
+    stream->done_ns = nb_sim_later(stream->done_ns, event->done_ns);
+    stream->context->device->last_event = NULL;
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtQueryEventStatus(nb_acl_event *event, int *status) {
+    if (!event) return no_event();
+    *status = event->done_ns <= nb_sim_now(event->device) ? NB_ACL_EVENT_DONE : NB_ACL_EVENT_PENDING;
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtEventElapsedTime(float *ms, nb_acl_event *start, nb_acl_event *end) {
+    if (!start || !end) return no_event();
+    if (!(start->flags & end->flags & NB_ACL_EVENT_TIME_LINE) || !end->stream ||
+        start->stream != end->stream ||
+        nb_sim_later(start->done_ns, end->done_ns) > nb_sim_now(end->device)) {
+        return nb_sim_refuse(NB_ACL_NO_TIMESTAMP,
+                             "both must be timeline events that one stream has completed");
+    }
+    *ms = (float)((double)(end->done_ns - start->done_ns) * 1e-6);
+    return NB_ACL_OK;
+}
+
+int64_t nb_sim_event_time(const nb_acl_event *event) { return event->done_ns - event->device->skipped_ns; }
