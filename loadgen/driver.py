@@ -103,7 +103,7 @@ def run_test(
         SupervisedTest(system, settings, logged=True, on_progress=on_progress, on_stuck=report_stuck) as test,
     ):
         run = _Run(system, plan, logs, log, test)
-        run.log_start(settings)
+        run.log_start()
         if plan.mode in (Mode.ACCURACY, Mode.SUBMISSION):
             run.check_accuracy()
         if plan.mode is not Mode.ACCURACY and not test.is_over:
@@ -126,12 +126,11 @@ class _Run:
         self._finishing = threading.Lock()
         self._outcome: Outcome | None = None
 
-    def log_start(self, requested: Settings) -> None:
+    def log_start(self) -> None:
         system = self._system
         log_preamble(
             self._log,
             self._plan,
-            requested,
             sut_name=system.name,
             qsl_name=system.library_name,
             qsl_performance_count=system.performance_samples,

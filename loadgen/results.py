@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import NpubenchError
 from ..native.issue import Phase
 from ..native.stats import Metric, Scan
 from .distribution import Distribution, distributions, percentile_name
@@ -132,7 +133,23 @@ class Performance:
 
 
 def measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> Performance:
-    """The figures and the verdict of one phase. Any fault makes it INVALID."""
+    """The figures and the verdict of one phase. Any fault makes it INVALID, as does an unreadable log."""
+    try:
+        return _measure(events, plan, phase, faults)
+    except NpubenchError as error:
+        reasons = _reasons(plan, phase, [*faults, str(error)], {})
+        return Performance(
+            plan, phase, reasons, {}, 0, duration_ns=phase.end_ns, final_query_done_ns=phase.end_ns
+        )
+
+
+def _reasons(
+    plan: Plan, phase: Phase, faults: Sequence[str], found: dict[Metric, Distribution]
+) -> list[Reason]:
+    return [*(Reason(ReasonKind.FAULT, fault) for fault in faults), *broken_rules(plan, phase, found)]
+
+
+def _measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> Performance:
     # The logs count latencies over Server's target even when only tokens are bounded.
     bounds = {Metric.LATENCY: plan.settings.server_target_latency_ns, **limits_of(plan)}
     scan = Scan(events, _seqs(phase), final_query_size=phase.samples_per_query, bounds=bounds)
@@ -145,7 +162,7 @@ def measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> Pe
     return Performance(
         plan=plan,
         phase=phase,
-        reasons=[*(Reason(ReasonKind.FAULT, fault) for fault in faults), *broken_rules(plan, phase, found)],
+        reasons=_reasons(plan, phase, faults, found),
         distributions=found,
         tokens=scan.tokens,
         duration_ns=duration_ns,
@@ -154,8 +171,11 @@ def measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> Pe
 
 
 def slowest_threshold(events: Path, phase: Phase, count: int) -> int:
-    """The latency of the count-th slowest sample, or 0 when there are fewer."""
-    scan = Scan(events, _seqs(phase))
+    """The latency of the count-th slowest sample, or 0 when the log holds fewer."""
+    try:
+        scan = Scan(events, _seqs(phase))
+    except NpubenchError:  # measure() reports it
+        return 0
     key = Metric.LATENCY, scan.summaries[Metric.LATENCY].size - max(count, 1)
     return scan.select([key])[key] if key[1] >= 0 else 0
 

@@ -29,7 +29,10 @@ def _verdict(performance: Performance) -> Iterator[Entry]:
     yield "result_min_queries_met", performance.passes(ReasonKind.MIN_QUERIES)
     yield "early_stopping_met", performance.passes(ReasonKind.EARLY_STOPPING)
     if not performance.valid:
-        yield "result_invalid_reason", " ".join(reason.text for reason in performance.reasons)
+        yield (
+            "result_invalid_reason",
+            "; ".join(reason.text.removesuffix(".") for reason in performance.reasons),
+        )
     if performance.plan.settings.use_token_latencies:
         yield "early_stopping_ttft_result", " ".join(early_stopping_report(performance, Metric.TTFT))
         yield "early_stopping_tpot_result", " ".join(early_stopping_report(performance, Metric.TPOT))

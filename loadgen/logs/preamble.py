@@ -61,7 +61,6 @@ _COMMON_FIELDS = (
 def log_preamble(
     log: Log,
     plan: Plan,
-    requested: Settings,
     *,
     sut_name: str,
     qsl_name: str,
@@ -79,7 +78,7 @@ def log_preamble(
         ("qsl_name", qsl_name),
         ("qsl_reported_total_count", plan.total_samples),
         ("qsl_reported_performance_count", qsl_performance_count),
-        *((f"requested_{key}", value) for key, value in _requested(requested)),
+        *((f"requested_{key}", value) for key, value in _requested(plan.settings)),
         *((f"effective_{key}", value) for key, value in effective_settings(plan).items()),
         *([("npubench_bounds", vars(plan.settings.bounds))] if plan.settings.bounds else []),
     ]
