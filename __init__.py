@@ -1,5 +1,23 @@
 """Benchmark and profile inference on Ascend NPUs, or on a simulated one."""
 
-from ._version import VERSION
+import importlib
+from typing import TYPE_CHECKING, Any
 
+from ._version import VERSION
+from .errors import NpubenchError, UsageError
+
+if TYPE_CHECKING:
+    from .loadgen.run.api import run
+    from .loadgen.run.result import Result
+
+__all__ = ["NpubenchError", "Result", "UsageError", "run"]
 __version__ = VERSION
+
+# Loaded on first use: every other entry point imports this package too, and should start fast.
+_LAZY = {"run": ".loadgen.run.api", "Result": ".loadgen.run.result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name], __name__), name)

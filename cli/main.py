@@ -1,0 +1,96 @@
+"""The entry point. Errors are raised anywhere, printed here once, and become the exit code."""
+
+import os
+import signal
+import sys
+import threading
+from typing import Annotated, NoReturn
+
+import typer
+
+from .._version import VERSION
+from ..errors import NpubenchError, UsageError
+from ..loadgen.interrupts import raise_terminated
+from . import run
+from .failures import report_failure
+from .output import flush_python_streams, prepare_streams
+from .run_options import GroupedHelp
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("run", cls=GroupedHelp, epilog=run.EXAMPLES)(run.run)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"npubench {VERSION}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def _npubench(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Benchmark and profile inference on Ascend NPUs, or on a simulated one.
+
+    \b
+    Examples:
+      npubench run                            resnet50 on a simulated 310P3
+      npubench run --qps 400 --latency 15ms   does it hold that load?
+      npubench run --help                     every option
+    """
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help(), err=True)
+        raise typer.Exit(UsageError.exit_code)
+
+
+def main() -> NoReturn:
+    prepare_streams()
+    signal.signal(signal.SIGTERM, raise_terminated)
+    try:
+        code = _dispatch(sys.argv[1:])
+    except BaseException as error:
+        code = report_failure(error)
+    flush_python_streams()
+    if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+        _stop_waiting_for_threads(code)
+    sys.exit(code)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    """Runs the command without Typer's own handlers, which would choose other exit codes."""
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("npubench", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as finished:
+        return finished.exit_code
+    except typer.TyperException as error:
+        raise UsageError(_reworded(error)) from None
+    except BrokenPipeError:
+        pass  # --help into a pipe that was closed
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise NpubenchError(f"{place}{error.strerror or error}") from None
+    return 0
+
+
+def _reworded(error: typer.TyperException) -> str:
+    if close := getattr(error, "possibilities", None):
+        return f"there is no option {getattr(error, 'option_name', '')}; did you mean {close[0]}?"
+    message = error.format_message().rstrip(".")
+    return message[:1].lower() + message[1:]
+
+
+def _stop_waiting_for_threads(code: int) -> None:
+    """Python waits at exit for the measured code's threads. One that never ends must not hang a CI job."""
+    timer = threading.Timer(2, os._exit, [code])
+    timer.daemon = True
+    timer.start()

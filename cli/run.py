@@ -1,0 +1,68 @@
+"""`npubench run`: parse, measure, show."""
+
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .failures import show_users_traceback
+from .output import Stream, claim_stdout, flush_python_streams, stderr
+from .run_options import takes_run_options
+
+if TYPE_CHECKING:
+    from ..loadgen.run.result import Result
+
+EXAMPLES = """\
+Examples:
+  npubench run resnet50 --qps 400 --latency 15ms
+  npubench run model.onnx --device sim:910B3 --scenario offline --batch 8
+  npubench run model.onnx --shape input_ids:1,64 --device cpu --duration 30s
+  npubench run examples/function.py:infer --scenario multi-stream
+  npubench run --config run.yaml --json
+
+Exit codes:
+  0 VALID   1 INVALID   2 wrong usage   3 the system failed   130, 143 stopped
+"""
+
+
+@takes_run_options
+def run(
+    *,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print result.json in place of the report.")
+    ] = False,
+    **arguments: Any,
+) -> None:
+    """Measure a model or a function, and write MLPerf logs."""
+    from ..loadgen.run.config import read_options
+    from ..loadgen.run.steps import execute
+    from .views.progress import TerminalObserver
+
+    options = read_options(arguments)
+    stdout = claim_stdout()
+
+    def report_and_leave(result: "Result") -> None:
+        """The main thread is hung in the measured code, so this one cannot wait for it to return."""
+        try:
+            _report(result, stdout, as_json)
+        finally:
+            os._exit(result.exit_code)
+
+    result = execute(options, TerminalObserver(stderr), on_stuck=report_and_leave)
+    flush_python_streams()
+    _report(result, stdout, as_json)
+    raise typer.Exit(result.exit_code)
+
+
+def _report(result: "Result", stdout: Stream, as_json: bool) -> None:
+    stderr.erase_line()
+    if result.exception:
+        show_users_traceback(result.exception)
+    if as_json:
+        stdout.show_json(result.to_json())
+    else:
+        from .views.run import RunView
+
+        stdout.show(RunView(result))
+    if result.failure:
+        stderr.say("error", result.failure)

@@ -1,0 +1,164 @@
+"""A run's result, to be read at a glance."""
+
+import os
+from collections.abc import Iterator
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ...loadgen.distribution import percentile_name
+from ...loadgen.results import Performance
+from ...loadgen.run.folder import DEFAULT_PARENT
+from ...loadgen.run.result import Result
+from ...loadgen.run.targets import Kind, kind_of, on_virtual_clock, short_name
+from ...loadgen.settings import Scenario
+from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
+from ...native.stats import Metric
+from ...units import format_duration
+from .histogram import Histogram
+from .text import counted, format_rate, printable
+
+_BADGES = {"VALID": "bold reverse green", "INVALID": "bold reverse red", None: "bold reverse cyan"}
+_ROWS = {
+    Metric.QUERY_LATENCY: "Query",
+    Metric.LATENCY: "Latency",
+    Metric.TTFT: "TTFT",
+    Metric.TPOT: "TPOT",
+    Metric.COMPUTE: "Compute",
+}
+_LABEL_WIDTH = 10
+_COLUMN_WIDTH = 9
+
+
+class RunView:
+    def __init__(self, result: Result) -> None:
+        self._result = result
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        result, performance = self._result, self._result.performance
+        yield Text()
+        yield Text.assemble(
+            " ", (f" {result.verdict or 'DONE'} ", _BADGES[result.verdict]), " ", _title(result)
+        )
+        yield Text()
+        yield _labelled(list(_facts(result)))
+        if performance and performance.samples:
+            yield Text()
+            yield from _percentiles(performance, options.max_width)
+            judged = ranked_metric(performance.plan)
+            # Offline's latencies only tell each sample's place in the queue.
+            if performance.plan.scenario is not Scenario.OFFLINE and judged in performance.distributions:
+                yield Histogram(performance.distributions[judged], limits_of(performance.plan).get(judged))
+        for label, style, lines in (("Why", "bold red", result.reasons), ("Next", "bold", result.advice)):
+            if lines:
+                yield Text()
+                labels = [Text(label, style), *[Text()] * (len(lines) - 1)]
+                yield _labelled(
+                    [(each, Text(printable(line))) for each, line in zip(labels, lines, strict=True)]
+                )
+        yield Text()
+        # Not wrapped, so that it can be copied.
+        place = Text.assemble((f"  {'Logs':<{_LABEL_WIDTH}}", "dim"), printable(_as_typed(result)))
+        yield from place.render(console, end="\n")
+
+
+def _title(result: Result) -> Text:
+    options, settings = result.options, result.test_settings
+    name = short_name(options.target) if callable(options.target) else os.path.basename(options.target)
+    title = Text.assemble((printable(name), "bold"))
+    if kind_of(options.target) is Kind.MODEL:
+        title.append(f" on {printable(str(options.device))}")
+    title.append(f", {settings.scenario.value}")
+    if settings.scenario is Scenario.SERVER:
+        title.append(f" at {settings.server_target_qps:,.10g} QPS")
+    if result.simulated:
+        title.append("  SIMULATED", "bold yellow")
+    return title
+
+
+def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
+    performance, options = result.performance, result.options
+    if performance and performance.samples:
+        yield Text("Score", "dim"), _score(performance)
+        for bound in _bounds(performance):
+            yield Text("Bound", "dim"), bound
+    yield Text("Ran", "dim"), Text(_extent(result))
+    setup = [
+        f"batches of up to {options.batch}" if (options.batch or 1) > 1 else "",
+        f"waiting up to {format_duration(options.batch_wait_ns)}" if options.batch_wait_ns else "",
+        f"{options.streams} streams" if (options.streams or 1) > 1 else "",
+    ]
+    if any(setup):
+        yield Text("With", "dim"), Text(", ".join(filter(None, setup)))
+    if result.verdict is None:
+        yield Text("Outputs", "dim"), Text("in mlperf_log_accuracy.json; nothing was checked or timed")
+
+
+def _score(performance: Performance) -> Text:
+    score = performance.score
+    value = format_duration(score.value) if score.unit == "ns" else format_rate(score.value)
+    text = Text.assemble((value, "bold"), f" {score.name}")
+    if score.unit == "ns":
+        text.append(f"  ({format_rate(performance.throughput)} samples/s)", "dim")
+    return text
+
+
+def _bounds(performance: Performance) -> Iterator[Text]:
+    percentile = bound_percentile(performance.plan)
+    for metric, limit in limits_of(performance.plan).items():
+        if found := performance.distributions.get(metric):
+            value = found.percentiles[percentile]
+            word, colour = ("within", "green") if value <= limit else ("over", "red")
+            yield Text.assemble(
+                (format_duration(value), "bold"),
+                f" {percentile_name(percentile)} {METRIC_NAMES[metric]}, ",
+                (f"{word} {format_duration(limit)}", colour),
+            )
+
+
+def _extent(result: Result) -> str:
+    if not result.queries:
+        return "no timed queries"
+    parts = []
+    if result.test_settings.scenario is not Scenario.OFFLINE:
+        parts.append(counted(result.queries, "query", "queries"))
+    if not parts or result.samples + result.errors != result.queries:
+        parts.append(counted(result.samples, "sample"))
+    if result.performance and result.performance.tokens:
+        parts.append(counted(result.performance.tokens, "token"))
+    clock = " of simulated time" if on_virtual_clock(result.options) else ""
+    failed = f"; {result.errors:,} failed or unfinished" if result.errors else ""
+    return f"{', '.join(parts)} in {format_duration(result.duration_ns)}{clock}{failed}"
+
+
+def _percentiles(performance: Performance, width: int) -> Iterator[Text]:
+    # A narrow terminal loses the least telling columns first.
+    room = max((width - _LABEL_WIDTH) // _COLUMN_WIDTH, 2)
+    kept = ["p50", "p99", "max", "p90", "min", "mean", "p99.9", "p95", "p97"][:room]
+    rows = {
+        label: {
+            key: value for key, value in performance.distributions[metric].to_json().items() if key in kept
+        }
+        for metric, label in _ROWS.items()
+        if metric in performance.distributions
+    }
+    yield Text(" " * _LABEL_WIDTH + "".join(key.rjust(_COLUMN_WIDTH) for key in rows["Latency"]), "dim")
+    for label, figures in rows.items():
+        label = "Sample" if label == "Latency" and "Query" in rows else label
+        cells = "".join(format_duration(value).rjust(_COLUMN_WIDTH) for value in figures.values())
+        yield Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), cells)
+
+
+def _labelled(rows: list[tuple[Text, Text]]) -> Padding:
+    grid = Table.grid()
+    grid.add_column(width=_LABEL_WIDTH)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return Padding(grid, (0, 0, 0, 2), expand=False)
+
+
+def _as_typed(result: Result) -> str:
+    return str(result.options.out or DEFAULT_PARENT / result.folder.name)

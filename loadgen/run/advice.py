@@ -1,0 +1,151 @@
+"""What to change after an INVALID run, in terms of the options that it used."""
+
+import math
+from collections.abc import Iterator
+
+from ...native.issue import Stop
+from ...native.stats import Metric
+from ...units import format_duration
+from ..distribution import percentile_name
+from ..results import Performance, ReasonKind, per_second
+from ..settings import Scenario
+from ..verdict import BOUND_KINDS, bound_percentile, limits_of
+from .options import Options
+from .targets import Kind, is_simulated, kind_of
+
+_BOUND_FLAGS = {ReasonKind.LATENCY: "--latency", ReasonKind.TTFT: "--ttft", ReasonKind.TPOT: "--tpot"}
+_COMFORTABLE_LOAD = 0.7  # of capacity: beyond it, a queue's wait climbs steeply
+_FIRST_BATCH = 8
+_KEEPING_UP = 0.95
+_NOTICEABLE_BACKLOG_NS = 10**8
+
+
+def advise(options: Options, performance: Performance) -> list[str]:
+    if performance.phase.stop is Stop.TIMEOUT:
+        limit = format_duration(performance.plan.settings.timeout_ns)
+        return [f"If a query can really take over {limit}, raise --timeout."]
+    if performance.phase.stop in (Stop.BACKLOG, Stop.MAX_OUTSTANDING):
+        return [*_for_overload(performance), *_for_capacity(options, _FIRST_BATCH)]
+    if performance.phase.stop not in (Stop.FINISHED, Stop.MAX_QUERIES) or performance.errors:
+        return []  # the fault says it all, and the figures are partial
+    if not performance.meets_bounds:
+        return list(dict.fromkeys(_for_broken_bounds(options, performance)))
+    return list(_for_short_run(options, performance))
+
+
+def doubts(performance: Performance) -> list[str]:
+    """Warnings about a run whose verdict would hide them."""
+    if not (performance.valid and _is_overloaded(performance)):
+        return []
+    return [
+        f"The system did not keep up with --qps {performance.plan.qps:.10g}: it completed "
+        f"{performance.throughput:,.1f} a second, so latency grows for as long as the run lasts."
+    ]
+
+
+def _for_broken_bounds(options: Options, performance: Performance) -> Iterator[str]:
+    percentile = bound_percentile(performance.plan)
+    for metric, limit in limits_of(performance.plan).items():
+        found = performance.distributions.get(metric)
+        if found is None or found.percentiles[percentile] <= limit:
+            continue
+        reached = found.percentiles[percentile]
+        if metric is not Metric.TPOT:
+            yield from _for_latency(options, performance, limit, fastest=found.min, reached=reached)
+        if not _is_overloaded(performance):
+            enough = format_duration(_rounded(reached, up=True)).replace(" ", "")
+            yield f"This run would have met {_BOUND_FLAGS[BOUND_KINDS[metric]]} {enough}."
+
+
+def _for_latency(
+    options: Options, performance: Performance, limit: int, *, fastest: int, reached: int
+) -> Iterator[str]:
+    plan = performance.plan
+    if options.batch_wait_ns * 2 >= reached - limit and plan.scenario is not Scenario.OFFLINE:
+        yield f"Shorten --batch-wait: a query can spend {format_duration(options.batch_wait_ns)} there."
+    if plan.scenario is Scenario.OFFLINE:
+        yield "Offline sends every sample at once, so latency is mostly queueing. To bound it, use --qps."
+    elif fastest > limit and not options.batch_wait_ns:
+        yield f"Even the fastest query took {format_duration(fastest)}, so a lighter load would not help."
+    elif plan.scenario is Scenario.SERVER:
+        yield from _for_load(options, performance, reached)
+    if plan.scenario is Scenario.MULTI_STREAM and options.width < plan.samples_per_query:
+        yield from _for_capacity(options, plan.samples_per_query)
+
+
+def _for_load(options: Options, performance: Performance, reached: int) -> Iterator[str]:
+    percentile = bound_percentile(performance.plan)
+    late = performance.issue_delay.percentiles[percentile] if performance.issue_delay else 0
+    if late * 2 > reached and _generator_was_late(options, performance, late):
+        yield (
+            f"npubench itself issued queries late, by {format_duration(late)} at "
+            f"{percentile_name(percentile)}, and that counts as latency. Free a core for it, or lower --qps."
+        )
+        return
+    if _is_overloaded(performance):
+        yield from _for_overload(performance)
+    else:
+        lighter = _rounded(performance.plan.qps * _COMFORTABLE_LOAD, up=False)
+        yield f"Queries wait behind one another: try a lighter load, such as --qps {lighter:.10g}."
+    yield from _for_capacity(options, _FIRST_BATCH)
+
+
+def _for_overload(performance: Performance) -> Iterator[str]:
+    if capacity := per_second(performance.samples, performance.duration_ns):
+        lighter = _rounded(capacity * _COMFORTABLE_LOAD, up=False)
+        yield f"The system completes only {capacity:,.1f} a second: try --qps {lighter:.10g}."
+
+
+def _generator_was_late(options: Options, performance: Performance, late_ns: int) -> bool:
+    """A system that computes on the issuing thread makes the next query late too, but that is queueing."""
+    compute = performance.compute
+    if is_simulated(options) or compute is None:
+        return True
+    busy = compute.mean * compute.count / max(performance.duration_ns, 1)
+    return busy < 0.5 and compute.max * 2 < late_ns
+
+
+def _for_capacity(options: Options, batch: int) -> Iterator[str]:
+    kind = kind_of(options.target)
+    if is_simulated(options):
+        ids = ",".join(map(str, range(len(options.device.ids) + 1)))
+        batching = f"--batch {batch}, or " if (options.batch or 1) == 1 else ""
+        yield f"For more capacity, try {batching}another device: --device sim:{options.device.chip}:{ids}."
+    elif kind is not Kind.NULL:
+        takes_lists = " if the function can take a list" if kind is Kind.FUNCTION else ""
+        batching = f", or --batch {batch}{takes_lists}" if (options.batch or 1) == 1 else ""
+        yield f"For more capacity, try --streams {(options.streams or 1) * 2}{batching}."
+
+
+def _for_short_run(options: Options, performance: Performance) -> Iterator[str]:
+    needed = max((reason.queries_needed or 0 for reason in performance.reasons), default=0)
+    if options.max_queries and needed > options.max_queries:
+        yield f"Raise --max-queries to {needed} or more, or lower --percentile."
+    elif not performance.passes(ReasonKind.EARLY_STOPPING):
+        # More queries bring more slow ones, so the bare count would fall short again.
+        longer = _rounded(needed * 2, up=True)
+        yield f"The bound is met, but on too few queries to be sure: try --min-queries {longer:.0f}."
+    if not performance.passes(ReasonKind.MIN_DURATION):
+        if options.max_queries:
+            yield "--max-queries ended the run early: raise it, or drop --duration to run exactly that many."
+        elif performance.plan.scenario is Scenario.OFFLINE:
+            rate = _rounded(performance.throughput, up=True)
+            conf = f", or set Offline's target_qps to {rate:.10g} in {options.conf}" if options.conf else ""
+            yield f"The system was faster than expected: give it a longer --warmup{conf}."
+
+
+def _is_overloaded(performance: Performance) -> bool:
+    """Judged by the backlog at the end, since a short Poisson schedule strays from its mean rate."""
+    if performance.plan.scenario is not Scenario.SERVER or not performance.latency:
+        return False
+    due_ns, done_ns = performance.phase.last_scheduled_ns, performance.duration_ns
+    backlog_ns = done_ns - due_ns
+    return due_ns < _KEEPING_UP * done_ns and backlog_ns > max(
+        5 * performance.latency.min, _NOTICEABLE_BACKLOG_NS
+    )
+
+
+def _rounded(value: float, *, up: bool) -> float:
+    """To two significant digits."""
+    step = 10.0 ** (math.floor(math.log10(value)) - 1) if value > 0 else 1
+    return (math.ceil if up else math.floor)(value / step) * step

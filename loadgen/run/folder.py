@@ -1,0 +1,107 @@
+"""The folder that a run writes to. Only a run's own six files in it are ever touched."""
+
+import fcntl
+import itertools
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ...errors import NpubenchError, UsageError
+
+RESULT_FILE = "result.json"
+DEFAULT_PARENT = Path("npubench-runs")
+
+
+@contextmanager
+def claim_folder(out: Path | None, label: str) -> Iterator[Path]:
+    """Makes the folder and holds it against other runs. Folders made here and left empty are removed."""
+    with ExitStack() as cleanup:
+        try:
+            _make_missing(out or DEFAULT_PARENT, cleanup)
+            folder = out or _make_new(label, cleanup)
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        except OSError as error:
+            cause = (error.strerror or str(error)).lower()
+            raise UsageError(f"cannot use {out or DEFAULT_PARENT} as the run folder: {cause}") from None
+        cleanup.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            cleanup.pop_all()  # the folder is the other run's now, even if it is still empty
+            raise UsageError(f"another run is writing to {folder}; give this one its own --out") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise UsageError(f"cannot use {folder} as the run folder: it is read-only")
+        if (folder / RESULT_FILE).is_dir():
+            raise UsageError(f"cannot write {folder / RESULT_FILE}: a folder has that name")
+        yield folder.absolute()  # the measured code may change directory
+
+
+@contextmanager
+def replacing_result(folder: Path) -> Iterator[None]:
+    """Removes the earlier result.json before new logs are written, since a killed run cannot do it after.
+
+    A UsageError means that the earlier logs are untouched, so their result is put back.
+    """
+    path = folder / RESULT_FILE
+    earlier = path.read_bytes() if path.is_file() else None
+    path.unlink(missing_ok=True)
+    try:
+        yield
+    except UsageError:
+        if earlier is not None:
+            _write_whole(path, earlier)
+        raise
+
+
+def write_result(folder: Path, document: dict[str, Any]) -> None:
+    _write_whole(folder / RESULT_FILE, json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    """A reader sees all of the file or none of it."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    except OSError as error:
+        raise NpubenchError(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _make_missing(folder: Path, cleanup: ExitStack) -> None:
+    for each in reversed([folder, *folder.parents]):
+        if not each.exists():
+            with suppress(FileExistsError):
+                _make(each, cleanup)
+
+
+def _make_new(label: str, cleanup: ExitStack) -> Path:
+    name = time.strftime("%Y%m%d-%H%M%S-") + re.sub(r"[^A-Za-z0-9_.]+", "-", label).strip("-")[:80]
+    attempts = itertools.count(2)
+    folder = DEFAULT_PARENT / name
+    while True:
+        try:
+            return _make(folder, cleanup)
+        except FileExistsError:
+            folder = DEFAULT_PARENT / f"{name}-{next(attempts)}"
+
+
+def _make(folder: Path, cleanup: ExitStack) -> Path:
+    folder.mkdir()
+    cleanup.callback(_remove_if_empty, folder.absolute())
+    return folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,182 @@
+"""Every option of a run, declared once. The flags, the YAML keys and Python's keywords all come from here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+from ..settings import Mode, Scenario
+from . import values
+
+SCENARIOS = {
+    "single-stream": Scenario.SINGLE_STREAM,
+    "multi-stream": Scenario.MULTI_STREAM,
+    "server": Scenario.SERVER,
+    "offline": Scenario.OFFLINE,
+}
+_scenario = values.choice(SCENARIOS)
+_mode = values.choice(
+    {"performance": Mode.PERFORMANCE, "accuracy": Mode.ACCURACY, "submission": Mode.SUBMISSION},
+    PerformanceOnly=Mode.PERFORMANCE,
+    AccuracyOnly=Mode.ACCURACY,
+    SubmissionRun=Mode.SUBMISSION,
+)
+_clock = values.choice({"virtual": "virtual", "real": "real"})
+_queries = values.count(1, 10**11)
+
+
+@dataclass(frozen=True)
+class Option:
+    group: str
+    metavar: str
+    parse: values.Parser[Any]
+    help: str
+
+
+_SYSTEM, _LOAD, _LENGTH, _INPUTS, _FILES = "System", "Load and bounds", "Length", "Inputs", "Files"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Parsed values. A field has its option's name, with `_ns` added to a duration. None is not given."""
+
+    target: Annotated[
+        str | Callable[..., Any],
+        Option(
+            "",
+            "TARGET",
+            values.target,
+            "resnet50 (the default), resnet18, bert-base, vit-base, model.onnx, file.py:function, "
+            "package.module:function, or null for npubench's own floor.",
+        ),
+    ] = "resnet50"
+
+    scenario: Annotated[
+        Scenario,
+        Option(_LOAD, "NAME", _scenario, "single-stream (the default), multi-stream, server or offline."),
+    ] = Scenario.SINGLE_STREAM
+    mode: Annotated[
+        Mode, Option(_LOAD, "NAME", _mode, "performance (the default), accuracy or submission.")
+    ] = Mode.PERFORMANCE
+    qps: Annotated[
+        float | None,
+        Option(_LOAD, "RATE", values.rate, "Mean queries a second, at random times. Implies server."),
+    ] = None
+    latency_ns: Annotated[
+        int | None, Option(_LOAD, "TIME", values.positive_duration, "Bound on latency, such as 15ms.")
+    ] = None
+    ttft_ns: Annotated[
+        int | None, Option(_LOAD, "TIME", values.positive_duration, "Bound on the time to the first token.")
+    ] = None
+    tpot_ns: Annotated[
+        int | None, Option(_LOAD, "TIME", values.positive_duration, "Bound on the time per later token.")
+    ] = None
+    percentile: Annotated[
+        float | None,
+        Option(
+            _LOAD, "P", values.percentile, "Percentile of the bounds (99) and of a stream scenario's score."
+        ),
+    ] = None
+
+    duration_ns: Annotated[
+        int | None, Option(_LENGTH, "TIME", values.duration, "Run at least this long (10s).")
+    ] = None
+    min_queries: Annotated[int | None, Option(_LENGTH, "N", _queries, "Run at least this many queries.")] = (
+        None
+    )
+    max_queries: Annotated[int | None, Option(_LENGTH, "N", _queries, "Run at most this many queries.")] = (
+        None
+    )
+    warmup: Annotated[
+        values.WarmUpLength | None,
+        Option(_LENGTH, "N|TIME", values.warm_up_length, "Untimed samples or time first (up to 1s)."),
+    ] = None
+    timeout_ns: Annotated[
+        int | None,
+        Option(
+            _LENGTH, "TIME", values.positive_duration, "Fail if a query goes unanswered this long (1min+)."
+        ),
+    ] = None
+
+    device: Annotated[
+        values.Device,
+        Option(_SYSTEM, "DEVICE", values.device, "sim:CHIP (sim:310P3), several as sim:CHIP:0,1, or cpu."),
+    ] = field(default=values.Device("sim"))
+    clock: Annotated[
+        str, Option(_SYSTEM, "NAME", _clock, "The simulator's clock: virtual (the default) or real.")
+    ] = "virtual"
+    batch: Annotated[int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Largest batch (1).")] = None
+    batch_wait_ns: Annotated[
+        int, Option(_SYSTEM, "TIME", values.duration, "Longest wait to fill a batch (0).")
+    ] = 0
+    streams: Annotated[
+        int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Parallel streams or threads (1).")
+    ] = None
+    sync: Annotated[
+        bool, Option(_SYSTEM, "", values.switch, "Wait for torch_npu's stream after each call (on).")
+    ] = True
+
+    inputs: Annotated[
+        Path | None,
+        Option(_INPUTS, "PATH", values.path, ".npy, .npz, .bin, a folder of them, or JSON Lines."),
+    ] = None
+    samples: Annotated[
+        int | None, Option(_INPUTS, "N", values.count(1, 10**7), "How many distinct samples.")
+    ] = None
+    shape: Annotated[
+        Mapping[str, tuple[int, ...]],
+        Option(_INPUTS, "NAME:1,128", values.shapes, "One sample's shape; repeat for each input."),
+    ] = field(default_factory=dict)
+    seed: Annotated[
+        int | None,
+        Option(
+            _INPUTS, "N", values.count(0, 2**64 - 1), "Seeds inputs, order and arrivals (MLPerf's seeds)."
+        ),
+    ] = None
+
+    out: Annotated[
+        Path | None, Option(_FILES, "DIR", values.path, "The run folder (a new one in npubench-runs/).")
+    ] = None
+    trace: Annotated[bool, Option(_FILES, "", values.switch, "Trace the first and slowest queries (on).")] = (
+        True
+    )
+    config: Annotated[
+        Path | None, Option(_FILES, "FILE", values.path, "YAML whose keys are these options. Flags win.")
+    ] = None
+    conf: Annotated[Path | None, Option(_FILES, "FILE", values.path, "An MLPerf user.conf. Options win.")] = (
+        None
+    )
+    conf_model: Annotated[
+        str | None, Option(_FILES, "NAME", values.text, "The model to look up in MLPerf's conf files.")
+    ] = None
+    audit: Annotated[
+        Path | None, Option(_FILES, "FILE", values.path, "An MLPerf audit.config. It wins over everything.")
+    ] = None
+
+    given: Mapping[str, str] = field(default_factory=dict)
+    """The options that were set, each as a message names it: `--qps`, or `run.yaml, line 3: qps`."""
+
+    @property
+    def width(self) -> int:
+        """How many samples the system can work on at once."""
+        return (self.batch or 1) * (self.streams or 1) * len(self.device.ids)
+
+    @property
+    def has_bounds(self) -> bool:
+        return bool(self.latency_ns or self.ttft_ns or self.tpot_ns)
+
+
+FIELD_NAMES = {each.name.removesuffix("_ns"): each.name for each in fields(Options) if each.name != "given"}
+_HINTS = get_type_hints(Options, include_extras=True)
+OPTIONS: dict[str, Option] = {
+    name: _HINTS[attribute].__metadata__[0] for name, attribute in FIELD_NAMES.items()
+}
+
+
+def flag(name: str) -> str:
+    return "the target" if name == "target" else "--" + name.replace("_", "-")
+
+
+def scenario_name(scenario: Scenario) -> str:
+    """As `--scenario` spells it."""
+    return next(name for name, each in SCENARIOS.items() if each is scenario)

@@ -1,0 +1,122 @@
+"""Turns however a run ended into a Result, and leaves a whole run folder behind."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...errors import NpubenchError, Terminated, UsageError
+from ...native.log import Log, LogPaths
+from ..driver import Outcome
+from ..settings import Settings
+from .advice import advise, doubts
+from .folder import replacing_result, write_result
+from .options import Options
+from .result import Result
+from .targets import is_simulated, on_virtual_clock
+
+
+@dataclass
+class Recorder:
+    """Holds what is known so far, since a run can end at any step."""
+
+    options: Options
+    settings: Settings
+    folder: Path
+    system: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    logs_written: bool = False
+    result: Result | None = None
+
+    @contextmanager
+    def writing_logs(self) -> Iterator[None]:
+        written_before, self.logs_written = self.logs_written, True
+        try:
+            yield
+        except UsageError:
+            self.logs_written = written_before
+            raise
+
+    def record(self, outcome: Outcome) -> Result:
+        performance, phases = outcome.performance, outcome.phases
+        result = replace(self._blank(), exception=outcome.exception)
+        if performance:
+            result = replace(
+                result,
+                performance=performance,
+                reasons=[_sentence(reason.text) for reason in performance.reasons],
+                queries=performance.queries,
+                samples=performance.samples,
+                errors=performance.errors,
+                duration_ns=performance.duration_ns,
+                advice=advise(self.options, performance),
+            )
+        else:
+            result = replace(
+                result,
+                reasons=list(map(_sentence, outcome.faults)),
+                queries=sum(phase.queries_issued for phase in phases),
+                samples=sum(phase.samples_completed for phase in phases),
+                errors=sum(phase.samples_failed for phase in phases),
+                duration_ns=sum(phase.end_ns for phase in phases),
+            )
+        found = [*self.warnings, *outcome.warnings, *(doubts(performance) if performance else [])]
+        result = replace(result, warnings=list(dict.fromkeys(found)))
+        if outcome.system_failed or outcome.exception:
+            failure = _sentence(outcome.faults[0]) if outcome.faults else _cause(outcome.exception)
+            result = replace(result, failure=failure, reasons=result.reasons or [failure])
+        return self._save(result)
+
+    def record_failure(self, error: BaseException, raised: BaseException | None = None) -> Result:
+        """For a failure outside the test: while loading, warming up or closing the system.
+
+        `raised` is the measured code's own exception, if `error` only reports it.
+        """
+        failure = _cause(error)
+        if not self.logs_written:
+            with suppress(NpubenchError, OSError):  # the first failure is the one to tell
+                self._write_empty_logs(failure)
+        result = self.result or self._blank()
+        return self._save(
+            replace(
+                result,
+                reasons=[*result.reasons, failure],
+                failure=result.failure or failure,
+                exception=result.exception or raised or error,
+            )
+        )
+
+    def _blank(self) -> Result:
+        return Result(self.folder, self.options, self.settings, self.system, [], warnings=self.warnings)
+
+    def _save(self, result: Result) -> Result:
+        try:
+            write_result(self.folder, result.to_json())
+        except NpubenchError as error:
+            # The figures can still be shown.
+            failure = _cause(error)
+            result = replace(result, reasons=[*result.reasons, failure], failure=result.failure or failure)
+        self.result = result
+        return result
+
+    def _write_empty_logs(self, failure: str) -> None:
+        """An earlier run's logs must not sit beside this run's result."""
+        paths = LogPaths.in_folder(self.folder)
+        with replacing_result(self.folder):
+            log = Log(paths, virtual_clock=on_virtual_clock(self.options), trace_samples=0)
+        log.error("error_runtime", failure)
+        system = " (simulated)" if is_simulated(self.options) else ""
+        log.close(f"Result is : INVALID\nThe test{system} did not start: {failure!r}\n")
+
+
+def _cause(error: BaseException | None) -> str:
+    if isinstance(error, KeyboardInterrupt | Terminated):
+        return f"The run was interrupted by {'SIGTERM' if isinstance(error, Terminated) else 'Ctrl-C'}."
+    return _sentence(str(error) if isinstance(error, NpubenchError) else f"{type(error).__name__}: {error}")
+
+
+def _sentence(text: str) -> str:
+    """Starts with a capital, unless it starts with a name such as a file's."""
+    starts_with_word = text.partition(" ")[0].isalpha()
+    return (text[0].upper() + text[1:] if starts_with_word else text).rstrip(".") + "."

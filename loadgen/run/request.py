@@ -1,0 +1,131 @@
+"""Makes a test's settings. Later layers win: MLPerf's defaults, user.conf, the options, audit.config."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...errors import UsageError
+from ..mlperf import config
+from ..mlperf.conf_file import ANY
+from ..mlperf.defaults import MODELS
+from ..settings import Bounds, Mode, Scenario, Settings
+from .checks import refuse
+from .options import Options
+from .targets import short_name
+
+SEEDS = ("qsl_rng_seed", "sample_index_rng_seed", "schedule_rng_seed")
+SCORE_PERCENTILE = {
+    Scenario.SINGLE_STREAM: "single_stream_target_latency_percentile",
+    Scenario.MULTI_STREAM: "multi_stream_target_latency_percentile",
+    Scenario.SERVER: "server_target_latency_percentile",
+}
+_SERVER_BOUNDS = {
+    "latency_ns": "server_target_latency_ns",
+    "ttft_ns": "ttft_latency",
+    "tpot_ns": "tpot_latency",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """Settings before the run is sized."""
+
+    settings: Settings
+    chosen: frozenset[str]
+    """The fields that the user set, through an option or a file."""
+    audited: dict[str, Any]
+    """What audit.config set, which even sizing must leave alone."""
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def make_request(options: Options, *, tokens: bool) -> Request:
+    settings = Settings(options.scenario, options.mode, min_query_count=1, use_token_latencies=tokens)
+    defaults = config.apply_built_in(settings, ANY).settings
+    settings = replace(settings, **{name: getattr(defaults, name) for name in SEEDS})
+    chosen: set[str] = set()
+    audited: dict[str, Any] = {}
+    notes: list[str] = []
+    warnings: list[str] = []
+
+    if options.conf or options.conf_model:
+        model = _conf_model(options)
+        settings = config.apply_built_in(settings, model).settings
+        notes.append(f"Starting from MLPerf's settings for {model if model in MODELS else 'any model'}.")
+        chosen |= {"min_duration_ms", *_SERVER_BOUNDS.values()}
+        if options.conf:
+            conf = config.apply_user_conf(settings, options.conf, model)
+            settings, chosen = conf.settings, chosen | conf.fields
+            warnings += conf.warnings
+
+    from_options = _fields_of(options)
+    settings, chosen = replace(settings, **from_options), chosen | set(from_options)
+
+    if options.audit:
+        audit = config.apply_audit_config(settings, options.audit)
+        settings, chosen = audit.settings, chosen | audit.fields
+        audited = {name: getattr(settings, name) for name in sorted(audit.fields)}
+        changes = ", ".join(f"{name} = {getattr(value, 'value', value)}" for name, value in audited.items())
+        warnings += [f"{options.audit} overrides all other settings: {changes or 'it sets none'}."]
+        warnings += audit.warnings
+
+    settings = replace(settings, bounds=_bounds(options, settings, chosen))
+    _check(options, settings, chosen)
+    return Request(settings, frozenset(chosen), audited, tuple(notes), tuple(warnings))
+
+
+def is_bounded(settings: Settings) -> bool:
+    bounds = settings.bounds
+    return bounds is not None and any(getattr(bounds, name) is not None for name in _SERVER_BOUNDS)
+
+
+def _conf_model(options: Options) -> str:
+    model = options.conf_model or short_name(options.target)
+    if not options.conf and model not in MODELS:
+        from ...records.yaml_file import suggestion
+
+        raise UsageError(
+            f"MLPerf has no model {model!r}, and no --conf defines it{suggestion(model, MODELS)}"
+        )
+    return model
+
+
+def _fields_of(options: Options) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "mode": options.mode if "mode" in options.given else None,
+        "server_target_qps": options.qps,
+        "min_duration_ms": None if options.duration_ns is None else options.duration_ns / 1e6,
+        "min_query_count": options.min_queries,
+        "max_query_count": options.max_queries,
+        **dict.fromkeys([*SEEDS, "accuracy_log_rng_seed"], options.seed),
+    }
+    if options.scenario in SCORE_PERCENTILE:
+        fields[SCORE_PERCENTILE[options.scenario]] = options.percentile
+    if options.scenario is Scenario.SERVER:
+        fields |= {field: getattr(options, bound) for bound, field in _SERVER_BOUNDS.items()}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _bounds(options: Options, settings: Settings, chosen: set[str]) -> Bounds | None:
+    if settings.scenario is not Scenario.SERVER:
+        percentile = options.percentile or Bounds.percentile
+        bounds = Bounds(percentile, options.latency_ns, options.ttft_ns, options.tpot_ns)
+        return bounds if options.has_bounds else None
+    # As in LoadGen, a conf file bounds the tokens of a token run, and the latency of any other.
+    from_files = ("ttft_ns", "tpot_ns") if settings.use_token_latencies else ("latency_ns",)
+    limits = {
+        bound: getattr(settings, field)
+        for bound, field in _SERVER_BOUNDS.items()
+        if getattr(options, bound) or (bound in from_files and field in chosen)
+    }
+    return Bounds(settings.server_target_latency_percentile, **limits)
+
+
+def _check(options: Options, settings: Settings, chosen: set[str]) -> None:
+    if settings.mode is Mode.FIND_PEAK:
+        raise UsageError(
+            "a conf file sets mode = 3, and this version of the command cannot search for a peak"
+        )
+    if settings.scenario is Scenario.SERVER and "server_target_qps" not in chosen:
+        raise UsageError("the server scenario needs a load: add --qps, as in --qps 100")
+    if settings.scenario in (Scenario.SERVER, Scenario.OFFLINE) and not is_bounded(settings):
+        refuse(options, ["percentile"], "in this scenario without a bound such as --latency 15ms")

@@ -1,0 +1,144 @@
+"""What a run found, and its result.json. docs/run.md describes each key."""
+
+import os
+import platform
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..._version import VERSION
+from ...errors import NpubenchError, exit_code_of
+from ..distribution import Distribution
+from ..results import Performance
+from ..settings import Scenario, Settings
+from .options import Options
+from .request import SEEDS, is_bounded
+from .targets import Kind, is_simulated, kind_of, short_name
+
+FORMAT = 1
+_INVALID_EXIT_CODE = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Each key of result.json is an attribute too. The fields after `folder` are npubench's own."""
+
+    folder: Path
+    options: Options
+    test_settings: Settings
+    system: dict[str, Any]
+    reasons: list[str]
+    performance: Performance | None = None
+    queries: int = 0
+    samples: int = 0
+    errors: int = 0
+    duration_ns: int = 0
+    advice: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failure: str | None = None
+    """Why the run could not finish: a failure of the system or the disk, or a signal."""
+    exception: BaseException | None = None
+
+    @property
+    def verdict(self) -> str | None:
+        """None for an accuracy run that finished: it has nothing to pass or fail."""
+        return "INVALID" if self.reasons else "VALID" if self.performance else None
+
+    @property
+    def exit_code(self) -> int:
+        if self.exception or self.failure:
+            return max(NpubenchError.exit_code, exit_code_of(self.exception) if self.exception else 0)
+        return _INVALID_EXIT_CODE if self.reasons else 0
+
+    @property
+    def simulated(self) -> bool:
+        return is_simulated(self.options)
+
+    def to_json(self) -> dict[str, Any]:
+        performance = self.performance
+        document = {
+            "format": FORMAT,
+            "verdict": self.verdict,
+            "reasons": self.reasons,
+            "simulated": self.simulated,
+            "scenario": self.test_settings.scenario.value,
+            "mode": self.test_settings.mode.value,
+            "score": asdict(performance.score) if performance and performance.samples else None,
+            "queries": self.queries,
+            "samples": self.samples,
+            "errors": self.errors,
+            "duration_ns": self.duration_ns,
+            "throughput": performance.throughput if performance else None,
+            "latency_ns": performance.latency.to_json() if performance and performance.latency else None,
+        }
+        if performance:
+            document |= _further_figures(performance)
+        return document | {
+            "advice": self.advice,
+            "warnings": self.warnings,
+            "settings": _settings_json(self.options, self.test_settings, self.system),
+            "system": self.system | {"npubench": VERSION, "host": _host()},
+            "folder": str(self.folder),
+        }
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in (document := self.to_json()):
+            raise AttributeError(f"this result has no {name!r}")
+        return document[name]
+
+    def __repr__(self) -> str:
+        simulated = ", simulated" if self.simulated else ""
+        return f"<Result {self.verdict}{simulated}, {self.queries} queries, in {self.folder}>"
+
+
+def _further_figures(performance: Performance) -> dict[str, Any]:
+    in_server = performance.plan.scenario is Scenario.SERVER
+    spreads: dict[str, Distribution | None] = {
+        "query_latency_ns": performance.query_latency,
+        "ttft_ns": performance.ttft,
+        "tpot_ns": performance.tpot,
+        "compute_ns": performance.compute,
+        "issue_delay_ns": performance.issue_delay if in_server else None,
+    }
+    figures: dict[str, Any] = {key: spread.to_json() for key, spread in spreads.items() if spread}
+    if performance.plan.settings.use_token_latencies:
+        figures["tokens"] = performance.tokens
+    return figures
+
+
+def _settings_json(options: Options, settings: Settings, system: dict[str, Any]) -> dict[str, Any]:
+    """The values in effect, after conf files and sizing. None where one does not apply."""
+    bounds = settings.bounds if is_bounded(settings) else None
+    is_model = kind_of(options.target) is Kind.MODEL
+    files = {name: getattr(options, name) for name in ("inputs", "config", "conf", "audit")}
+    return {
+        "target": short_name(options.target) if callable(options.target) else options.target,
+        "device": str(options.device) if is_model else None,
+        "clock": options.clock if is_simulated(options) else "real",
+        "qps": settings.server_target_qps if settings.scenario is Scenario.SERVER else None,
+        "latency_ns": bounds and bounds.latency_ns,
+        "ttft_ns": bounds and bounds.ttft_ns,
+        "tpot_ns": bounds and bounds.tpot_ns,
+        "percentile": bounds and round(bounds.percentile * 100, 10),
+        "duration_ns": round(settings.min_duration_ms * 1e6),
+        "min_queries": settings.min_query_count,
+        "max_queries": settings.max_query_count or options.max_queries,
+        "timeout_ns": settings.timeout_ns or None,
+        "batch": options.batch or 1,
+        "batch_wait_ns": options.batch_wait_ns,
+        "streams": options.streams or system.get("streams", 1),
+        "samples": options.samples,
+        "shape": {name: list(shape) for name, shape in options.shape.items()},
+        "seed": options.seed,
+        **{name: getattr(settings, name) for name in SEEDS},
+        **{name: path and str(path) for name, path in files.items()},
+        "conf_model": options.conf_model,
+    }
+
+
+def _host() -> dict[str, Any]:
+    return {
+        "machine": platform.machine(),
+        "cpus": len(os.sched_getaffinity(0)),
+        "python": platform.python_version(),
+    }

@@ -1,0 +1,128 @@
+"""Decides how long a run is, from what was asked and from the rate that the warm-up found."""
+
+from dataclasses import dataclass, replace
+
+from ...units import format_duration
+from ..early_stopping import queries_needed
+from ..settings import Mode, Scenario, Settings
+from .options import Options
+from .request import SCORE_PERCENTILE, Request, is_bounded
+from .targets import on_virtual_clock
+
+_LOADGEN_OFFLINE_SLACK = 1.1  # Offline issues this many times its expected rate by its duration
+_REAL_CLOCK_SLACK = 1.1  # a real system often speeds up after a short warm-up
+_LEAST_TIMEOUT_NS = 60 * 10**9
+_EXPECTED_LATENCY = {
+    Scenario.SINGLE_STREAM: "single_stream_expected_latency_ns",
+    Scenario.MULTI_STREAM: "multi_stream_expected_latency_ns",
+}
+
+
+@dataclass(frozen=True)
+class Sized:
+    settings: Settings
+    notes: list[str]
+
+
+def size_run(options: Options, request: Request, samples_per_second: float | None) -> Sized:
+    """`samples_per_second` is None when there was no warm-up."""
+    settings, notes = request.settings, []
+    rate = _queries_per_second(request, samples_per_second)
+    if settings.mode is not Mode.ACCURACY:
+        if settings.scenario is Scenario.OFFLINE and rate and "offline_expected_qps" not in request.chosen:
+            rate *= 1 if on_virtual_clock(options) else _REAL_CLOCK_SLACK
+            settings = replace(settings, offline_expected_qps=rate)
+        settings, extended = _extend_for_percentile(settings, request, rate)
+        settings, capped = _fit_under_maximum(settings, request, rate)
+        settings = _expect_latency(settings, rate)
+        notes = [note for note in (extended, capped) if note]
+        if settings.scenario is Scenario.SERVER and not is_bounded(settings):
+            notes.append("No --latency was given, so no latency can make this run INVALID.")
+    settings = replace(
+        settings, timeout_ns=options.timeout_ns or _default_timeout_ns(options, settings, rate)
+    )
+    return Sized(replace(settings, **request.audited), notes)
+
+
+def samples_per_query(settings: Settings) -> int:
+    return settings.multi_stream_samples_per_query if settings.scenario is Scenario.MULTI_STREAM else 1
+
+
+def needed_count(settings: Settings) -> tuple[int, float]:
+    """The fewest queries that can be VALID, and the percentile that asks for them."""
+    needs = [(1, 0.0)]
+    if settings.scenario in _EXPECTED_LATENCY:
+        # The estimate of a stream scenario's score discards the slowest query.
+        percentile = getattr(settings, SCORE_PERCENTILE[settings.scenario])
+        needs.append((queries_needed(percentile, 1), percentile))
+    if settings.bounds and is_bounded(settings):
+        needs.append((queries_needed(settings.bounds.percentile), settings.bounds.percentile))
+    return max(needs)
+
+
+def _queries_per_second(request: Request, samples_per_second: float | None) -> float | None:
+    """Offline has one query, so its counts are of samples, as they are in LoadGen."""
+    settings = request.settings
+    if settings.scenario is Scenario.SERVER:
+        return settings.server_target_qps
+    if settings.scenario is Scenario.OFFLINE and "offline_expected_qps" in request.chosen:
+        return settings.offline_expected_qps
+    return samples_per_second / samples_per_query(settings) if samples_per_second else None
+
+
+def _extend_for_percentile(settings: Settings, request: Request, rate: float | None) -> tuple[Settings, str]:
+    needed, percentile = needed_count(settings)
+    if needed <= settings.min_query_count or "min_query_count" in request.audited:
+        return settings, ""
+    need = f"p{percentile * 100:g} needs {needed:,} queries"
+    if 0 < settings.max_query_count < needed:
+        return (
+            settings,
+            f"{need} and the maximum is {settings.max_query_count:,}, so this run cannot be VALID.",
+        )
+    settings = replace(settings, min_query_count=needed)
+    if rate is None:
+        return settings, f"{need}, so the run is extended until it has them."
+    if rate * settings.min_duration_ms / 1000 >= needed:
+        return settings, ""
+    return settings, f"{need}, so the run is extended to about {format_duration(needed / rate * 1e9)}."
+
+
+def _fit_under_maximum(settings: Settings, request: Request, rate: float | None) -> tuple[Settings, str]:
+    most, seconds = settings.max_query_count, settings.min_duration_ms / 1000
+    if not most:
+        return settings, ""
+    settings = replace(settings, min_query_count=min(settings.min_query_count, most))
+    # The rate is only an estimate. Erring this way makes a run a little longer, not INVALID.
+    doubt = 2 if settings.scenario in _EXPECTED_LATENCY else 1.25
+    if seconds == 0 or (rate is not None and rate * seconds * doubt < most):
+        return settings, ""
+    if "min_duration_ms" not in request.chosen:
+        # The count replaces the default duration, so reaching it is the run's normal end.
+        return replace(settings, min_duration_ms=0, min_query_count=most, max_query_count=0), ""
+    if settings.scenario is Scenario.OFFLINE:
+        highest = most / (seconds * _LOADGEN_OFFLINE_SLACK)
+        settings = replace(settings, offline_expected_qps=min(settings.offline_expected_qps, highest))
+    if rate is None or rate * seconds <= most:
+        return settings, ""
+    duration = format_duration(seconds * 1e9)
+    return settings, f"The maximum of {most:,} queries will end the run before its {duration} are up."
+
+
+def _expect_latency(settings: Settings, rate: float | None) -> Settings:
+    """Equal issue and accuracy sampling count on LoadGen's expected latency. Nothing else does."""
+    field = _EXPECTED_LATENCY.get(settings.scenario)
+    counted_on = settings.sample_concatenate_permutation or settings.accuracy_log_sampling_target
+    if field and rate and counted_on and getattr(settings, field) == getattr(Settings, field):
+        return replace(settings, **{field: 1e9 / rate})  # type: ignore[arg-type]
+    return settings
+
+
+def _default_timeout_ns(options: Options, settings: Settings, rate: float | None) -> int:
+    if on_virtual_clock(options):
+        return 0  # waiting costs nothing there, and an overloaded device should show its true latency
+    if settings.scenario in _EXPECTED_LATENCY:
+        return max(_LEAST_TIMEOUT_NS, round(10e9 / rate) if rate else 0)
+    # In Server and Offline a healthy query can queue for as long as the run lasts, or longer.
+    seconds = max(settings.min_duration_ms / 1000, settings.min_query_count / rate if rate else 0)
+    return max(_LEAST_TIMEOUT_NS, round(10e9 * seconds))

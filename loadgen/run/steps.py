@@ -1,0 +1,159 @@
+"""A run, step by step: check, claim a folder, open the system, warm up, size, test, write the result."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from ...errors import NpubenchError, UsageError
+from ...native.log import LogPaths
+from ..driver import LogOptions, Note, Outcome, Trace, run_test
+from ..plan import make_plan
+from ..results import ReasonKind
+from ..settings import Mode, Scenario
+from ..supervised import Progress
+from ..systems.base import System
+from .checks import check_options, refuse_token_bounds
+from .folder import claim_folder, replacing_result
+from .options import Options, scenario_name
+from .recorder import Recorder
+from .request import Request, make_request
+from .result import Result
+from .sizing import size_run
+from .targets import card_hint, open_system, short_name
+from .warming import measure_rate, wants_warm_up
+
+_OFFLINE_ATTEMPTS = 3
+T = TypeVar("T")
+OnStuck = Callable[[Result], None]
+
+
+class Observer:
+    """Hears what a run is doing. This one ignores it all."""
+
+    wants_progress = False
+
+    def stage(self, name: str) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def warning(self, text: str) -> None: ...
+
+    def progress(self, progress: Progress) -> None:
+        """Called on another thread while the clock runs, if `wants_progress`."""
+
+
+def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = None) -> Result:
+    """Raises UsageError with nothing written. Any later failure or signal is part of the Result.
+
+    `on_stuck` gets the result on another thread if the measured code hangs and so this never returns.
+    """
+    check_options(options)
+    request = make_request(options, tokens=bool(options.ttft_ns or options.tpot_ns))
+    wants_warm_up(options, request)
+    if hint := card_hint(options):
+        observer.note(hint)
+    label = f"{short_name(options.target)}-{scenario_name(options.scenario)}"
+    with claim_folder(options.out, label) as folder:
+        recorder = Recorder(options, request.settings, folder)
+        try:
+            observer.stage("Loading")
+            with open_system(options, real_outputs=_logs_outputs(request)) as system:
+                return measure(system, recorder, observer, on_stuck=on_stuck)
+        except BaseException as error:
+            if isinstance(error, UsageError) and not recorder.logs_written:
+                raise
+            return recorder.record_failure(error)
+
+
+def measure(system: System, recorder: Recorder, observer: Observer, *, on_stuck: OnStuck | None) -> Result:
+    """One run on a system that is already open."""
+    options = recorder.options
+    request = _request_for(system, options)
+    recorder.settings, recorder.system = request.settings, system.describe()
+    for text in request.notes:
+        observer.note(text)
+    recorder.warnings += [*request.warnings, *system.warnings]
+    for text in recorder.warnings:
+        observer.warning(text)
+
+    def failed_warm_up(error: BaseException) -> Result:
+        return recorder.record_failure(error, raised=error.__cause__)
+
+    rate = None
+    if wants_warm_up(options, request):
+        observer.stage("Warming up")
+        try:
+            rate = measure_rate(system, options, request, _then(failed_warm_up, on_stuck))
+        except NpubenchError as error:
+            return failed_warm_up(error)
+
+    for attempts_left in reversed(range(_OFFLINE_ATTEMPTS)):
+        sized = size_run(options, request, rate)
+        recorder.settings = sized.settings
+        for text in sized.notes:
+            observer.note(text)
+        outcome = _test(system, recorder, observer, _then(recorder.record, on_stuck))
+        if not (attempts_left and outcome.performance and _was_undersized(outcome, request)):
+            break
+        rate = outcome.performance.throughput
+        observer.note("The system outran its warm-up and finished early, so it runs again with more samples.")
+
+    already_told = len(recorder.warnings)
+    result = recorder.record(outcome)
+    for text in result.warnings[already_told:]:
+        observer.warning(text)
+    return result
+
+
+def _request_for(system: System, options: Options) -> Request:
+    if not system.yields_tokens:
+        refuse_token_bounds(options)
+    request = make_request(options, tokens=system.yields_tokens)
+    if request.settings.use_token_latencies and not system.yields_tokens:
+        raise UsageError(
+            "the MLPerf settings in use ask for token latencies, but the target yields no tokens"
+        )
+    if system.wants_coalescing and "server_coalesce_queries" not in request.chosen:
+        request = replace(request, settings=replace(request.settings, server_coalesce_queries=True))
+    make_plan(request.settings, system.total_samples, system.performance_samples)  # fails before the warm-up
+    return request
+
+
+def _test(
+    system: System, recorder: Recorder, observer: Observer, on_stuck: Callable[[Outcome], None] | None
+) -> Outcome:
+    logs = _log_options(recorder.folder, recorder.options, recorder.warnings)
+    on_progress = observer.progress if observer.wants_progress else None
+    observer.stage("Running")
+    with replacing_result(recorder.folder), recorder.writing_logs():
+        return run_test(system, recorder.settings, logs, on_progress=on_progress, on_stuck=on_stuck)
+
+
+def _log_options(folder: Path, options: Options, warnings: list[str]) -> LogOptions:
+    notes = [Note("warning", "warning_generic_message", text) for text in warnings]
+    trace = Trace.SHORT if options.trace else Trace.OFF
+    return LogOptions(LogPaths.in_folder(folder), trace, notes=notes, limits_are_errors=False)
+
+
+def _logs_outputs(request: Request) -> bool:
+    settings = request.settings
+    sampled = settings.accuracy_log_probability or settings.accuracy_log_sampling_target
+    return settings.mode is not Mode.PERFORMANCE or bool(sampled)
+
+
+def _was_undersized(outcome: Outcome, request: Request) -> bool:
+    """Whether an Offline run is INVALID only because npubench gave it too few samples."""
+    settings = request.settings
+    sized_by_user = (
+        "offline_expected_qps" in request.chosen
+        or settings.max_query_count
+        or settings.performance_issue_unique
+    )
+    if settings.scenario is not Scenario.OFFLINE or sized_by_user or not outcome.performance:
+        return False
+    return {reason.kind for reason in outcome.performance.reasons} == {ReasonKind.MIN_DURATION}
+
+
+def _then(record: Callable[[T], Result], on_stuck: OnStuck | None) -> Callable[[T], None] | None:
+    return None if on_stuck is None else lambda ending: on_stuck(record(ending))

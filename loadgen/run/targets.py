@@ -1,0 +1,112 @@
+"""Tells what a TARGET is, and opens the system that measures it."""
+
+from collections.abc import Callable
+from enum import Enum
+from glob import glob
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...errors import UsageError
+from .options import Options
+
+if TYPE_CHECKING:
+    from ..systems.base import System
+
+Target = str | Callable[..., Any]
+_NULL_SAMPLES = 1024
+
+
+class Kind(Enum):
+    MODEL = "a model"
+    FUNCTION = "a Python function"
+    NULL = "null"
+
+
+def kind_of(target: Target) -> Kind:
+    if callable(target):
+        return Kind.FUNCTION
+    lowered = target.lower()
+    if lowered.startswith(("http://", "https://")):
+        raise UsageError("this version cannot measure an HTTP server; call it from a file.py:function target")
+    if lowered.endswith(".om"):
+        raise UsageError(f"this version cannot run {target} or any .om; give the .onnx that it was made from")
+    if lowered.endswith(".py"):
+        raise UsageError(f"name the function to call, as in {target}:infer")
+    if target == "null":
+        return Kind.NULL
+    return Kind.FUNCTION if ":" in target and not lowered.endswith(".onnx") else Kind.MODEL
+
+
+def file_of(target: str) -> str | None:
+    """The file that a target names, if it names one."""
+    if target.lower().endswith(".onnx"):
+        return target
+    module = target.rpartition(":")[0]
+    return module if module.endswith(".py") else None
+
+
+def short_name(target: Target) -> str:
+    """`model` for dir/model.onnx, and `infer` for file.py:infer."""
+    if callable(target):
+        return str(getattr(target, "__name__", type(target).__name__))
+    return target.rpartition(":")[2] if kind_of(target) is Kind.FUNCTION else Path(target).stem
+
+
+def is_simulated(options: Options) -> bool:
+    return kind_of(options.target) is Kind.MODEL and options.device.kind == "sim"
+
+
+def on_virtual_clock(options: Options) -> bool:
+    return is_simulated(options) and options.clock == "virtual"
+
+
+def card_hint(options: Options) -> str | None:
+    if is_simulated(options) and "device" not in options.given and glob("/dev/davinci[0-9]*"):
+        return (
+            "This machine has an Ascend card, but the default device is the simulator: the card is not used."
+        )
+    return None
+
+
+def open_system(options: Options, *, real_outputs: bool) -> "System":
+    """Each system's module is imported only when chosen, since some take long to load."""
+    target, kind = options.target, kind_of(options.target)
+    if kind is Kind.NULL:
+        from ..systems.null import Null
+
+        return Null(options.samples or _NULL_SAMPLES)
+
+    shared: dict[str, Any] = {
+        "inputs": options.inputs,
+        "samples": options.samples,
+        "batch_wait_ns": options.batch_wait_ns,
+    }
+    if kind is Kind.FUNCTION:
+        from ..systems.function import FunctionSystem
+
+        return FunctionSystem(
+            target, batch=options.batch, streams=options.streams, sync=options.sync, **shared
+        )
+
+    assert isinstance(target, str)
+    shared |= {
+        "shapes": options.shape,
+        "seed": options.seed or 0,
+        "batch": options.batch or 1,
+        "streams": options.streams or 1,
+    }
+    if options.device.kind == "cpu":
+        from ..systems.cpu import CpuSystem
+
+        return CpuSystem(target, **shared)
+
+    from ..systems.device import DeviceSystem
+
+    return DeviceSystem(
+        target,
+        chip=options.device.chip,
+        devices=options.device.ids,
+        virtual_clock=on_virtual_clock(options),
+        real_outputs=real_outputs,
+        **shared,
+    )

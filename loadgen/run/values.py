@@ -1,0 +1,171 @@
+"""Parsers for option values. Each takes what a flag, a YAML file or Python gave, and the name to blame."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ...errors import UsageError
+from ...units import parse_duration
+
+T = TypeVar("T")
+Parser = Callable[[Any, str], T]
+
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?", re.IGNORECASE)
+_DEVICE = re.compile(r"(?P<kind>sim|cpu|ascend)(?::(?P<chip>.+?))??(?::(?P<ids>[0-9, ]+))?", re.IGNORECASE)
+_LONGEST_NS = 30 * 24 * 3600 * 10**9
+_MOST_DEVICES = 16
+DEFAULT_CHIP = "310P3"
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str
+    chip: str = DEFAULT_CHIP
+    ids: tuple[int, ...] = (0,)
+
+    def __str__(self) -> str:
+        ids = "" if self.ids == (0,) else ":" + ",".join(map(str, self.ids))
+        return f"sim:{self.chip}{ids}" if self.kind == "sim" else self.kind + ids
+
+
+@dataclass(frozen=True)
+class WarmUpLength:
+    samples: int = 0
+    duration_ns: int = 0
+
+
+def text(value: Any, name: str) -> str:
+    if not isinstance(value, str | Real | os.PathLike):
+        raise UsageError(f"{name} takes one value, not a {type(value).__name__}")
+    written = os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+    if not written.strip():
+        raise UsageError(f"{name} is empty")
+    if "\0" in written:
+        raise UsageError(f"{name} has a NUL character in it")
+    return written
+
+
+def path(value: Any, name: str) -> Path:
+    return Path(os.path.expanduser(text(value, name)))
+
+
+def target(value: Any, name: str) -> str | Callable[..., Any]:
+    return value if callable(value) else os.path.expanduser(text(value, name))
+
+
+def switch(value: Any, name: str) -> bool:
+    word = text(value, name).lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise UsageError(f"{name} must be true or false, not {value!r}")
+    return word in ("true", "yes", "on", "1")
+
+
+def choice(choices: Mapping[str, T], **aliases: T) -> Parser[T]:
+    """Case, hyphens and underscores do not count, so `SingleStream` is `single-stream`."""
+
+    def squeezed(word: str) -> str:
+        return re.sub(r"[-_\s]", "", word).lower()
+
+    def parse(value: Any, name: str) -> T:
+        for word, chosen in {**choices, **aliases}.items():
+            if squeezed(word) == squeezed(text(value, name)):
+                return chosen
+        *others, last = choices
+        raise UsageError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
+
+    return parse
+
+
+def _number(written: str, name: str) -> Decimal:
+    if not _NUMBER.fullmatch(written.strip()):
+        raise UsageError(f"{name} must be a number, not {written!r}")
+    return Decimal(written)
+
+
+def count(least: int, most: int) -> Parser[int]:
+    def parse(value: Any, name: str) -> int:
+        number = _number(text(value, name), name)
+        if not least <= number <= most or number != int(number):
+            raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value}")
+        return int(number)
+
+    return parse
+
+
+def rate(value: Any, name: str) -> float:
+    number = float(_number(text(value, name), name))
+    if not 0.001 <= number <= 1e9:
+        raise UsageError(f"{name} must be from 0.001 to 1e9 queries a second, not {value}")
+    return number
+
+
+def percentile(value: Any, name: str) -> float:
+    """A fraction, from `99.9`, `p99.9` or `99.9%`."""
+    number = _number(text(value, name).strip().lower().removeprefix("p").removesuffix("%"), name)
+    if not 50 <= number <= Decimal("99.9999"):
+        meant = f"; did you mean {(number * 100).normalize():f}?" if 0.5 <= number < 1 else ""
+        raise UsageError(f"{name} must be a percentage from 50 to 99.9999, not {value}{meant}")
+    return float(number / 100)
+
+
+def duration(value: Any, name: str) -> int:
+    written = f"{value // timedelta.resolution}us" if isinstance(value, timedelta) else text(value, name)
+    ns = parse_duration(written, name)
+    if ns > _LONGEST_NS:
+        raise UsageError(f"{name} must be at most 30 days, not {value}")
+    return ns
+
+
+def positive_duration(value: Any, name: str) -> int:
+    ns = duration(value, name)
+    if ns == 0:
+        raise UsageError(f"{name} must be more than 0")
+    return ns
+
+
+def warm_up_length(value: Any, name: str) -> WarmUpLength:
+    if not isinstance(value, timedelta) and _NUMBER.fullmatch(text(value, name).strip()):
+        return WarmUpLength(samples=count(0, 10**9)(value, name))
+    return WarmUpLength(duration_ns=duration(value, name))
+
+
+def device(value: Any, name: str) -> Device:
+    match = _DEVICE.fullmatch(text(value, name).strip())
+    if not match or (match["kind"].lower() == "cpu" and (match["chip"] or match["ids"])):
+        raise UsageError(f"{name} must be sim, sim:CHIP, sim:CHIP:0,1 or cpu, not {value!r}")
+    chip, listed = match["chip"], match["ids"] or "0"
+    if not chip and listed.isdigit() and int(listed) >= 100:  # sim:310 names a chip
+        chip, listed = listed, "0"
+    ids = tuple(count(0, _MOST_DEVICES - 1)(id, f"each device id of {name}") for id in listed.split(","))
+    if len(set(ids)) < len(ids):
+        raise UsageError(f"{name} lists a device twice: {value}")
+    return Device(match["kind"].lower(), chip or DEFAULT_CHIP, ids)
+
+
+def shapes(value: Any, name: str) -> dict[str, tuple[int, ...]]:
+    """From `name:1,128`, several of those in a list or joined by `;` as atc takes them, or a mapping."""
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        items = value if isinstance(value, list | tuple) else [value]
+        parts = [part for item in items for part in text(item, name).split(";") if part.strip()]
+        # An ONNX input's own name may hold a colon.
+        pairs = [(part.rpartition(":")[0].strip(), part.rpartition(":")[2]) for part in parts]
+    parsed: dict[str, tuple[int, ...]] = {}
+    for input_name, axes in pairs:
+        if not input_name:
+            raise UsageError(
+                f"{name} needs an input's name and its axes, as in input_ids:1,128, not {axes!r}"
+            )
+        if input_name in parsed:
+            raise UsageError(f"{name} gives {input_name} twice")
+        what = f"each axis of {name} {input_name}"
+        sizes = axes if isinstance(axes, list | tuple) else re.split("[,x]", text(axes, what))
+        parsed[input_name] = tuple(count(1, 2**31 - 1)(size, what) for size in sizes)
+    return parsed

@@ -1,0 +1,115 @@
+"""YAML settings files, read so that a mistake can be named with its line.
+
+Values stay the text that was typed. YAML's own guesses (`010` is 8, `6e5` is a string, `no` is false)
+never apply: whoever knows a key's meaning parses its text.
+"""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import yaml
+
+from ..errors import UsageError
+from .text import read_saved_text
+
+Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
+
+_MAX_BYTES = 2**20
+_MAX_VALUES = 10_000  # counted with aliases expanded, which is what stops an alias bomb
+_MAX_DEPTH = 16
+_YAML_TAG = "tag:yaml.org,2002:"
+_PLAIN_TAGS = {
+    _YAML_TAG + name for name in ("str", "int", "float", "bool", "null", "timestamp", "value", "seq", "map")
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: Value
+    where: str
+    """The file and line, to start a message with."""
+
+
+def read_yaml_entries(path: Path) -> dict[str, Entry]:
+    """The file's top-level keys. Raises UsageError for anything but one mapping without repeated keys."""
+    root = _compose(path)
+    if root is None or root.tag == _YAML_TAG + "null":
+        return {}
+    reader = _Reader(path)
+    if not isinstance(root, yaml.MappingNode):
+        raise UsageError(f"{reader.where(root)}: expected 'key: value' lines, with a space after the colon")
+    return reader.entries(root, depth=0)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a sentence about a misspelt word, or nothing if no known word is close."""
+    close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.6)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def _compose(path: Path) -> yaml.Node | None:
+    # YAML allows a tab wherever it allows a space, except to indent; PyYAML allows it almost nowhere.
+    text = "\n".join(map(_without_inner_tabs, read_saved_text(path, max_bytes=_MAX_BYTES).split("\n")))
+    text = text.encode(errors="replace").decode()  # a comment may be in a legacy encoding
+    try:
+        documents = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value != ""]
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or bracket is found far below the line where it was opened.
+        unclosed = error.context_mark and "block" not in (error.context or "")
+        mark = error.context_mark if unclosed else error.problem_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        raise UsageError(f"{path}{line}: this is not valid YAML ({error.problem})") from None
+    except yaml.reader.ReaderError as error:
+        number = text.count("\n", 0, error.position) + 1
+        raise UsageError(f"{path}, line {number}: YAML cannot hold a control character") from None
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply") from None
+    if len(documents) > 1:
+        raise UsageError(f"{path}, line {documents[1].start_mark.line + 1}: expected only one YAML document")
+    return documents[0] if documents else None
+
+
+def _without_inner_tabs(line: str) -> str:
+    content = line.lstrip(" \t")
+    indent = line[: len(line) - len(content)] if content and not content.startswith("#") else ""
+    return indent + content.replace("\t", " ")
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._values = 0
+
+    def where(self, node: yaml.Node) -> str:
+        return f"{self._path}, line {node.start_mark.line + 1}"
+
+    def entries(self, mapping: yaml.MappingNode, depth: int) -> dict[str, Entry]:
+        entries: dict[str, Entry] = {}
+        lines: dict[str, int] = {}
+        for key, node in mapping.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise UsageError(f"{self.where(key)}: a key must be a plain name")
+            name = key.value.strip()
+            if name in entries:
+                raise UsageError(f"{self.where(key)}: {name} was already set on line {lines[name]}")
+            entries[name] = Entry(self._value(node, depth + 1), self.where(key))
+            lines[name] = key.start_mark.line + 1
+        return entries
+
+    def _value(self, node: yaml.Node, depth: int) -> Value:
+        self._values += 1
+        if self._values > _MAX_VALUES or depth > _MAX_DEPTH:
+            raise UsageError(f"{self._path} has too many values or levels once its aliases are expanded")
+        if node.tag not in _PLAIN_TAGS:
+            raise UsageError(
+                f"{self.where(node)}: the tag {node.tag.replace(_YAML_TAG, '!!')} is not supported"
+            )
+        if isinstance(node, yaml.MappingNode):
+            return {name: entry.value for name, entry in self.entries(node, depth).items()}
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, depth + 1) for item in node.value]
+        # The word null is kept as text: it can be a name.
+        return None if node.tag == _YAML_TAG + "null" and node.value in ("", "~") else str(node.value).strip()

@@ -1,0 +1,145 @@
+import re
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from npubench.errors import UsageError
+from npubench.loadgen.run import targets
+from npubench.loadgen.run.checks import check_options
+from npubench.loadgen.run.config import read_options
+from npubench.loadgen.run.options import OPTIONS, flag
+from npubench.loadgen.run.request import make_request
+from npubench.loadgen.run.values import Device, WarmUpLength
+from npubench.loadgen.settings import Mode, Scenario
+
+BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"{name}: &{name} [{', '.join([f'*{previous}'] * 9)}]\n"
+    for previous, name in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+def from_yaml(tmp_path, text, encoding="utf-8", **flags):
+    (tmp_path / "run.yaml").write_bytes(text.encode(encoding))
+    return read_options({"config": tmp_path / "run.yaml", **flags})
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "field", "expected"),
+    [
+        ("scenario", "MultiStream", "scenario", Scenario.MULTI_STREAM),
+        ("qps", "1e3", "scenario", Scenario.SERVER),
+        ("mode", "AccuracyOnly", "mode", Mode.ACCURACY),
+        ("percentile", "p99.9", "percentile", 0.999),
+        ("duration", timedelta(seconds=1.5), "duration_ns", 1_500_000_000),
+        ("warmup", 20, "warmup", WarmUpLength(samples=20)),
+        ("warmup", "2s", "warmup", WarmUpLength(duration_ns=2 * 10**9)),
+        ("seed", "16159082839903944936", "seed", 16159082839903944936),
+        ("device", "sim:910B3:0,1", "device", Device("sim", "910B3", (0, 1))),
+        ("device", "sim:0,1", "device", Device("sim", "310P3", (0, 1))),
+        ("device", "sim:310", "device", Device("sim", "310", (0,))),
+        ("shape", ["x:0:1,3", "a:1x2;b:1"], "shape", {"x:0": (1, 3), "a": (1, 2), "b": (1,)}),
+        ("shape", {"ids": (1, 64)}, "shape", {"ids": (1, 64)}),
+    ],
+)
+def test_values(name, value, field, expected):
+    assert getattr(read_options({name: value}), field) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"qps": float("nan")}, "--qps must be a number, not 'nan'"),
+        ({"qps": 0}, "--qps must be from"),
+        ({"qps": "1e12"}, "--qps must be from"),
+        ({"batch": True}, "--batch must be a number"),
+        ({"batch": "1.5"}, "--batch must be a whole number"),
+        ({"streams": -1}, "--streams must be a whole number"),
+        ({"latency": "0"}, "--latency must be more than 0"),
+        ({"duration": 10}, "--duration needs a unit"),
+        ({"percentile": 0.99}, "did you mean 99?"),
+        ({"percentile": 100}, "--percentile must be a percentage"),
+        ({"shape": "1,64"}, "needs an input's name"),
+        ({"shape": "a:1,-1"}, "each axis of --shape a"),
+        ({"device": "gpu"}, "--device must be"),
+        ({"device": "sim:310P3:0,0"}, "twice"),
+        ({"out": ""}, "--out is empty"),
+        ({"max_querys": 5}, "did you mean max_queries?"),
+        ({"min_queries": 9, "max_queries": 5}, "more than the 5"),
+        ({"device": "ascend:0,1"}, "cannot run on an Ascend card"),
+        ({"target": "model.om"}, "any .om"),
+        ({"target": "http://localhost/v1"}, "HTTP server"),
+        ({"target": "f.py"}, "f.py:infer"),
+        ({"target": "null", "batch": 2}, "--batch has no effect"),
+        ({"target": "f.py:f", "device": "cpu"}, "--device has no effect"),
+        ({"device": "cpu", "clock": "real"}, "--clock has no effect"),
+        ({"sync": False}, "--no-sync has no effect"),
+        ({"tpot": "1ms"}, "--tpot has no effect"),
+        ({"batch": 8}, "--batch has no effect in the single-stream"),
+        ({"qps": 5, "batch_wait": "1ms"}, "--batch-wait has no effect"),
+        ({"qps": 5, "scenario": "offline"}, "--qps has no effect"),
+        ({"qps": 5, "percentile": 90}, "--percentile has no effect"),
+        ({"mode": "accuracy", "duration": "1s"}, "--duration has no effect"),
+        ({"conf_model": "resnet5"}, "did you mean resnet50?"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        options = read_options(arguments)
+        check_options(options)
+        make_request(options, tokens=False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_yaml_means_what_it_says(tmp_path, encoding):
+    text = "---\r\nqps:\t6e5  # \u5ef6\u8fdf\r\nmin-queries: 010\r\nno_trace: yes\r\ntarget: null\r\n"
+    options = from_yaml(tmp_path, text, encoding)
+    assert (options.qps, options.min_queries, options.trace, options.target) == (600_000, 10, False, "null")
+
+
+def test_flags_win_over_yaml(tmp_path):
+    options = from_yaml(tmp_path, "qps: 5\nbatch: 2\nshape: {a: [1, 2], b: '1,3'}", qps="7", shape=["b:1,4"])
+    assert (options.qps, options.batch, options.shape) == (7, 2, {"a": (1, 2), "b": (1, 4)})
+
+
+def test_yaml_paths_start_from_its_folder(tmp_path):
+    options = from_yaml(tmp_path, "target: f.py:infer\ninputs: data\nout: /runs")
+    assert options.target == f"{tmp_path}/f.py:infer"
+    assert (options.inputs, options.out) == (tmp_path / "data", Path("/runs"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("qps: 5\nlatancy: 1ms", "line 2: there is no option 'latancy'; did you mean latency?"),
+        ("qps: 5\n\nqps: 6", "line 3: qps was already set on line 1"),
+        ("batch-wait: 1ms\nbatch_wait: 2ms", "line 2: batch_wait was already set"),
+        ("latency: 15", "line 1: latency needs a unit"),
+        ("qps: .nan", "line 1: qps must be a number"),
+        ("qps: [1, 2]", "takes one value"),
+        ("qps:", "qps has no value"),
+        ("qps=5", "line 1: expected 'key: value'"),
+        ("qps: 5\n\tbatch: 2", "line 2: this is not valid YAML"),
+        ("qps: 5\nout: 'a\n\n", "line 2: this is not valid YAML"),
+        ("qps: 5\n---\nqps: 6", "only one YAML document"),
+        ("qps: !!python/name:os.getcwd", "is not supported"),
+        ("config: other.yaml", "only be given on the command line"),
+        ("shape: &a [*a]", "aliases"),
+        pytest.param(BOMB, "aliases", id="bomb"),
+        pytest.param("qps: " + "[" * 1000 + "]" * 1000, "nested too deeply", id="deep"),
+    ],
+)
+def test_yaml_mistakes_are_named(tmp_path, text, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        from_yaml(tmp_path, text)
+
+
+def test_a_card_earns_a_hint_only_when_the_simulator_was_not_chosen(monkeypatch):
+    monkeypatch.setattr(targets, "glob", lambda _: ["/dev/davinci0"])
+    assert "Ascend card" in targets.card_hint(read_options({}))
+    assert targets.card_hint(read_options({"device": "sim"})) is None
+
+
+def test_every_option_is_documented():
+    manual = (Path(__file__).parents[2] / "docs/run.md").read_text()
+    assert [name for name in OPTIONS if name != "target" and f"`{flag(name)}" not in manual] == []
