@@ -68,8 +68,8 @@ format: $(VENV)/has-lint  ## format the Python and C sources
 	$(BIN)/ruff format .
 	clang-format -i $(C_SOURCES) $(C_HEADERS) $(C_TEST_FILES)
 
-bench: $(VENV)/has-test install  ## measure the speed and memory targets; wants an idle machine
-	$(BIN)/python benchmarks/run.py
+bench: $(VENV)/has-test install  ## measure the targets on an idle machine; ONLY=name picks a group
+	$(BIN)/python -m benchmarks $(ONLY)
 
 clean:  ## remove what was built, except .venv
 	rm -rf build dist $(EXTENSION) *.egg-info

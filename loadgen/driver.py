@@ -260,7 +260,8 @@ class _Run:
             self._options.trace is Trace.SHORT
             and sum(p.samples_issued for p in self._test.phases) > _FIRST_TRACED
         ):
-            self._log.trace_slowest(slowest_threshold(events, phase, _SLOWEST_TRACED), _SLOWEST_TRACED)
+            # Strictly slower, or early samples that tie at the threshold would crowd out the slowest.
+            self._log.trace_slowest(slowest_threshold(events, phase, _SLOWEST_TRACED) + 1, _SLOWEST_TRACED)
         return performance
 
     def _report_without_figures(self, faults: list[str]) -> str:

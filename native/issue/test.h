@@ -26,6 +26,7 @@ typedef struct {
 
 typedef struct nb_gate nb_gate;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has cache lines of its own */
 struct nb_test {
     /* Constant once the test is open. */
     nb_system system;
