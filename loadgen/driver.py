@@ -186,7 +186,9 @@ class _Run:
             self._log.info("generic_message", f"FindPeakPerformance: Found peak performance field: {peak:f}")
         elif not self._test.is_over:
             self._log.error(
-                "error_runtime", "FindPeakPerformance: the first rate already misses the latency bound"
+                "error_runtime",
+                "FindPeakPerformance: the first rate already misses the latency bound; "
+                "start from a lower server_target_qps",
             )
 
     def _run_phase(self, stage: str, plan: Plan, indices: list[int]) -> Phase:

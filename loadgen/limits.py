@@ -33,7 +33,10 @@ def _check_range(settings: Settings, field: str, low: float, high: float) -> Non
 def check_settings(settings: Settings) -> None:
     """Looks only at the fields that the scenario and mode use."""
     scenario = settings.scenario
-    _check_range(settings, *_RATE_FIELDS[scenario])
+    # Published user.conf files give Offline no rate and no duration, and leave its size to the count.
+    is_sized_by_count = scenario is Scenario.OFFLINE and not settings.min_duration_ms
+    if not (is_sized_by_count and settings.offline_expected_qps == 0):
+        _check_range(settings, *_RATE_FIELDS[scenario])
     _check_range(settings, "min_duration_ms", 0, MAX_DURATION_MS)
     _check_range(settings, "max_duration_ms", 0, MAX_DURATION_MS)
     _check_range(settings, "timeout_ns", 0, MAX_DURATION_MS * 1e6)

@@ -113,7 +113,7 @@ def _rate_and_percentile(settings: Settings) -> tuple[float, float]:
         return qps, settings.multi_stream_target_latency_percentile
     if settings.scenario is Scenario.SERVER:
         return settings.server_target_qps, settings.server_target_latency_percentile
-    return settings.offline_expected_qps, 0.99  # LoadGen logs this, and no rule uses it
+    return settings.offline_expected_qps or 1.0, 0.99  # LoadGen logs this, and no rule uses it
 
 
 def _query_sizes(settings: Settings, qps: float, loaded: int, library_count: int) -> tuple[int, int]:

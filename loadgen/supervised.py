@@ -1,5 +1,6 @@
 """A native test with everything that keeps it from hanging or losing its results."""
 
+import atexit
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from .settings import Settings
 from .systems.base import System
 
 _PROGRESS_INTERVAL_NS = 250_000_000
+_EXIT_GRACE_S = 30
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class SupervisedTest:
         self._stage: _Stage | None = None
         self._own_faults: list[str] = []
         self._cleanup = ExitStack()
+        self._ended = threading.Event()
         self.phases: list[Phase] = []
         self.exception: BaseException | None = None
         self.interruption: str | None = None
@@ -62,6 +65,9 @@ class SupervisedTest:
     def __enter__(self) -> "SupervisedTest":
         watcher = threading.Thread(target=self._watch, name="npubench-watch", daemon=True)
         with self._cleanup as cleanup:
+            cleanup.callback(self._ended.set)
+            atexit.register(self._end_before_exit)
+            cleanup.callback(atexit.unregister, self._end_before_exit)
             cleanup.callback(self._test.close)
             cleanup.enter_context(self._interrupts)
             watcher.start()
@@ -130,7 +136,7 @@ class SupervisedTest:
 
     def _refuse_forked_copy(self) -> None:
         if self.is_forked_copy:
-            raise NpubenchError(
+            raise take_failure() or NpubenchError(
                 "this process was forked in the middle of a test, which goes on in its parent"
             )
 
@@ -141,6 +147,15 @@ class SupervisedTest:
             cause = names.get(type(exception), f"a signal, whose handler raised {type(exception).__name__}")
             self.interruption = f"the test was interrupted by {cause}"
             self.exception = self.exception or exception
+
+    def _end_before_exit(self) -> None:
+        """A test on a daemon thread would otherwise die with the interpreter, and leave no results."""
+        if self.is_forked_copy:
+            return
+        self.interruption = self.interruption or "the test was interrupted by the interpreter's exit"
+        self.exception = self.exception or SystemExit()
+        self._test.stop(Stop.INTERRUPTED)
+        self._ended.wait(_EXIT_GRACE_S)
 
     def _watch(self) -> None:
         while (
@@ -155,6 +170,7 @@ class SupervisedTest:
                 if phase := self._test.close():
                     self.phases.append(phase)
                 self._on_stuck()
+                self._ended.set()
             elif self._on_progress and (stage := self._stage):
                 self._on_progress(stage.progress(self._test))
 

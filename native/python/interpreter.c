@@ -1,6 +1,8 @@
 /* The GIL, signals and exceptions, as the issue loop meets them. */
 #include "python/python.h"
 
+#include <unistd.h>
+
 #include "issue/system.h"
 #include "python/api.h"
 
@@ -10,6 +12,7 @@ static _Thread_local struct {
 } gil;
 
 static PyObject *first_failure; /* guarded by the GIL */
+static pid_t failure_process;   /* the last to take the failure, which every test does as it starts */
 
 void nb_python_acquire(void) {
     if (gil.is_held) return;
@@ -43,8 +46,9 @@ void nb_python_fail(void) {
     PyErr_NormalizeException(&type, &exception, &traceback);
     if (!exception) return;
     if (traceback) PyException_SetTraceback(exception, traceback);
-    /* Once the test is stopping, an exception is a consequence of that and not a cause. */
-    if (!nb_should_stop()) {
+    /* Once the test is stopping, an exception is a consequence of that and not a cause.
+     * In a forked child the test is always stopping, and the exception is how the child means to end. */
+    if (!nb_should_stop() || getpid() != failure_process) {
         if (!first_failure) first_failure = Py_NewRef(exception);
         report(type, exception);
     }
@@ -64,6 +68,7 @@ static PyObject *take_failure(PyObject *module, PyObject *unused) {
     (void)unused;
     PyObject *failure = first_failure ? first_failure : Py_NewRef(Py_None);
     first_failure = NULL;
+    failure_process = getpid();
     return failure;
 }
 
