@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...errors import UsageError
 from ...records.text import read_saved_text
+from .conf_keys import closest_key
 
 ANY = "*"
 
@@ -48,8 +49,9 @@ def _split(text: str, place: str) -> tuple[Name, str]:
     if not equals or len(name.split()) != 1:
         raise UsageError(f"{place}: expected 'model.scenario.key = number', not {_quoted(text)}")
     if len(parts) != 3 or not all(parts):
+        suggestion = f"*.*.{closest_key(parts[-1]) or parts[-1]}"
         raise UsageError(
-            f"{place}: {_quoted(name)} needs a model and a scenario, as in {_quoted('*.*.' + parts[-1])}"
+            f"{place}: {_quoted(name)} needs a model and a scenario; did you mean {_quoted(suggestion)}?"
         )
     if not number:
         raise UsageError(f"{place}: {_quoted(name)} has no value")

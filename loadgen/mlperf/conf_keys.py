@@ -1,8 +1,9 @@
 """The keys of a config file: which setting each one sets, and how its number is read."""
 
+import difflib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -131,3 +132,18 @@ KEYS = [
     Key("tpot_latency", "tpot_latency", _whole_ns, "Server", needs="use_token_latencies"),
     Key("target_qps", "offline_expected_qps", _real, "Offline"),
 ]
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is a misspelling of, if any."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    cutoff = 0.75 if len(word) < 6 else 0.8  # two swapped letters are much of a short word
+    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def closest_key(word: str) -> str | None:
+    # People also write the name of the setting where that of its key belongs.
+    name_by_spelling = {key.field: key.name for key in KEYS} | {key.name: key.name for key in KEYS}
+    spelling = closest(word, name_by_spelling)
+    return name_by_spelling[spelling] if spelling else None

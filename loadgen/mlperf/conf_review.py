@@ -1,17 +1,15 @@
 """Finds the lines of a config file that do not do what they seem to, which LoadGen passes over in silence."""
 
-import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..settings import Scenario, Settings
 from .conf_file import ANY, Entry, Name
-from .conf_keys import KEYS
+from .conf_keys import KEYS, closest, closest_key
 
 _SCENARIOS = [scenario.value for scenario in Scenario]
-# People also write the name of the setting where that of the key belongs.
-_KEY_BY_SPELLING = {key.field: key.name for key in KEYS} | {key.name: key.name for key in KEYS}
+_KEY_NAMES = {key.name for key in KEYS}
 # Published MLPerf files carry these, for the compliance scripts or for older versions of LoadGen.
 _FOR_OTHER_READERS = re.compile(r"test[0-9]+_.*|target_duration")
 _RETIRED_SCENARIOS = ("MultiStreamFree",)
@@ -44,22 +42,12 @@ def review(entries: Mapping[Name, Entry], settings: Settings, model: str, scenar
     return found
 
 
-def _closest(word: str, choices: Iterable[str]) -> str | None:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(
-        word.lower(), by_lower_case, n=1, cutoff=0.75 if len(word) < 6 else 0.8
-    )
-    return by_lower_case[matches[0]] if matches else None
-
-
 def _misspelling(name: Name, scenario: str) -> str | None:
-    is_known = name.key in (*_KEY_BY_SPELLING.values(), *_COMMON_SLIPS) or _FOR_OTHER_READERS.fullmatch(
-        name.key
-    )
-    if not is_known and (spelling := _closest(name.key, _KEY_BY_SPELLING)):
-        return f"unknown key {name.key!r}; did you mean {_KEY_BY_SPELLING[spelling]!r}?"
+    is_known = name.key in (*_KEY_NAMES, *_COMMON_SLIPS) or _FOR_OTHER_READERS.fullmatch(name.key)
+    if not is_known and (spelling := closest_key(name.key)):
+        return f"unknown key {name.key!r}; did you mean {spelling!r}?"
     known_scenarios = (ANY, scenario, *_SCENARIOS, *_RETIRED_SCENARIOS)
-    if name.scenario not in known_scenarios and (spelling := _closest(name.scenario, _SCENARIOS)):
+    if name.scenario not in known_scenarios and (spelling := closest(name.scenario, _SCENARIOS)):
         return f"unknown scenario {name.scenario!r}; did you mean {spelling!r}?"
     return None
 
@@ -86,4 +74,6 @@ def _doubt(name: Name, entry: Entry, settings: Settings, model: str, scenario: s
         return f"{name.key!r} has no effect, because {key.needs} was off when the file was read"
     if key.name in _LATENCY_KEYS and value >= _HOUR_NS:
         return f"{name.key!r} is in milliseconds, so it is {value / _HOUR_NS:.1f} hours"
+    if key.name == "target_latency_percentile" and value < 0.01:
+        return f"{name.key!r} is in percent, so {entry.number} is not p{value * 10_000:g}"
     return None
