@@ -1,7 +1,6 @@
 """A model on this machine's processor, run by ONNX Runtime."""
 
 import os
-import platform
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -71,8 +70,6 @@ class CpuSystem(CallingSystem):
             "model": self._model.name,
             "model_hash": self._model.digest,
             "onnxruntime": self._version,
-            "machine": platform.machine(),
-            "cpus": len(os.sched_getaffinity(0)),
         }
 
     def close(self) -> None:

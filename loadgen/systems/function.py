@@ -1,6 +1,5 @@
 """A Python function as the measured system."""
 
-import platform
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +66,6 @@ class FunctionSystem(CallingSystem):
         return {
             "kind": "function",
             "function": self.name,
-            "python": platform.python_version(),
             "async": self._kind.is_async,
             "streams": self.streams,
             "waits_for_npu": self._sync and stream_waiter() is not None,
