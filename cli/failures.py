@@ -24,7 +24,7 @@ def report_failure(error: BaseException) -> int:
 
 
 def show_users_traceback(error: BaseException) -> None:
-    """Shows where the measured code raised, without npubench's frames. Signals and known failures need none."""
+    """Shows where the measured code raised, without npubench's frames. A signal needs no traceback."""
     if isinstance(error, NpubenchError | KeyboardInterrupt | Terminated):
         return
     report = traceback.TracebackException.from_exception(error)

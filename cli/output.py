@@ -1,6 +1,5 @@
 """The command's two output streams, whatever they are attached to."""
 
-import contextlib
 import io
 import json
 import os
@@ -107,16 +106,15 @@ def claim_stdout() -> Stream:
     """
     result = Stream(os.dup(_STDOUT))
     os.dup2(_STDERR, _STDOUT)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    sys.stdout = sys.stderr  # so that prints are buffered by the line, and keep their order
     return result
 
 
 def flush_python_streams() -> None:
     """Left to the interpreter, a flush into a closed pipe would change the exit code."""
-    for descriptor, stream in ((_STDOUT, sys.stdout), (_STDERR, sys.stderr)):
+    for descriptor, stream in ((_STDOUT, sys.__stdout__), (_STDERR, sys.__stderr__)):
         try:
-            with contextlib.suppress(AttributeError, ValueError):
+            if stream and not stream.closed:
                 stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...loadgen.distribution import percentile_name
-from ...loadgen.results import Performance
+from ...loadgen.results import Performance, ReasonKind
 from ...loadgen.run.folder import DEFAULT_PARENT
 from ...loadgen.run.result import Result
 from ...loadgen.run.targets import Kind, kind_of, on_virtual_clock, short_name
@@ -51,7 +51,7 @@ class RunView:
             # Offline's latencies only tell each sample's place in the queue.
             if performance.plan.scenario is not Scenario.OFFLINE and judged in performance.distributions:
                 yield Histogram(performance.distributions[judged], limits_of(performance.plan).get(judged))
-        for label, style, lines in (("Why", "bold red", result.reasons), ("Next", "bold", result.advice)):
+        for label, style, lines in (("Why", "bold red", _causes(result)), ("Next", "bold", result.advice)):
             if lines:
                 yield Text()
                 labels = [Text(label, style), *[Text()] * (len(lines) - 1)]
@@ -81,7 +81,7 @@ def _title(result: Result) -> Text:
 def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
     performance, options = result.performance, result.options
     if performance and performance.samples:
-        yield Text("Score", "dim"), _score(performance)
+        yield Text("So far" if result.failure else "Score", "dim"), _score(performance)
         for bound in _bounds(performance):
             yield Text("Bound", "dim"), bound
     yield Text("Ran", "dim"), Text(_extent(result))
@@ -94,6 +94,22 @@ def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
         yield Text("With", "dim"), Text(", ".join(filter(None, setup)))
     if result.verdict is None:
         yield Text("Outputs", "dim"), Text("in mlperf_log_accuracy.json; nothing was checked or timed")
+
+
+def _causes(result: Result) -> list[str]:
+    """The reasons, less those that only follow from another. result.json has them all."""
+    performance = result.performance
+    if not performance:
+        return result.reasons
+    if not performance.passes(ReasonKind.FAULT):
+        following = {reason.text for reason in performance.reasons if reason.kind is not ReasonKind.FAULT}
+    elif not performance.meets_bounds:
+        following = {
+            reason.text for reason in performance.reasons if reason.kind is ReasonKind.EARLY_STOPPING
+        }
+    else:
+        following = set()
+    return [text for text in result.reasons if text not in following]
 
 
 def _score(performance: Performance) -> Text:

@@ -53,8 +53,9 @@ def _for_broken_bounds(options: Options, performance: Performance) -> Iterator[s
         if metric is not Metric.TPOT:
             yield from _for_latency(options, performance, limit, fastest=found.min, reached=reached)
         if not _is_overloaded(performance):
-            enough = format_duration(_rounded(reached, up=True)).replace(" ", "")
-            yield f"This run would have met {_BOUND_FLAGS[BOUND_KINDS[metric]]} {enough}."
+            number, unit = format_duration(_rounded(reached, up=True)).split()
+            relaxed = f"{_BOUND_FLAGS[BOUND_KINDS[metric]]} {float(number):g}{unit}"
+            yield f"If the bound can move, this {percentile_name(percentile)} is within {relaxed}."
 
 
 def _for_latency(
@@ -67,10 +68,19 @@ def _for_latency(
         yield "Offline sends every sample at once, so latency is mostly queueing. To bound it, use --qps."
     elif fastest > limit and not options.batch_wait_ns:
         yield f"Even the fastest query took {format_duration(fastest)}, so a lighter load would not help."
+    elif (alone := _time_alone(options, performance)) > limit:
+        yield f"Slow queries take {format_duration(alone)} to compute, so a lighter load would not help."
     elif plan.scenario is Scenario.SERVER:
         yield from _for_load(options, performance, reached)
     if plan.scenario is Scenario.MULTI_STREAM and options.width < plan.samples_per_query:
         yield from _for_capacity(options, plan.samples_per_query)
+
+
+def _time_alone(options: Options, performance: Performance) -> int:
+    """The bounded percentile of compute time, where that is the same at any load. Otherwise 0."""
+    if not performance.compute or options.width > 1 or performance.plan.settings.use_token_latencies:
+        return 0
+    return performance.compute.percentiles[bound_percentile(performance.plan)]
 
 
 def _for_load(options: Options, performance: Performance, reached: int) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import NpubenchError, UsageError
+from ...native.log import LogPaths
 
 RESULT_FILE = "result.json"
 DEFAULT_PARENT = Path("npubench-runs")
@@ -39,8 +40,11 @@ def claim_folder(out: Path | None, label: str) -> Iterator[Path]:
             pass  # some network file systems have no locks
         if not os.access(folder, os.W_OK | os.X_OK):
             raise UsageError(f"cannot use {folder} as the run folder: it is read-only")
-        if (folder / RESULT_FILE).is_dir():
-            raise UsageError(f"cannot write {folder / RESULT_FILE}: a folder has that name")
+        for path in (*LogPaths.in_folder(folder), folder / RESULT_FILE):
+            if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+                raise UsageError(
+                    f"cannot replace {path}: it is {'a folder' if path.is_dir() else 'read-only'}"
+                )
         yield folder.absolute()  # the measured code may change directory
 
 

@@ -82,7 +82,7 @@ def _extend_for_percentile(settings: Settings, request: Request, rate: float | N
         )
     settings = replace(settings, min_query_count=needed)
     if rate is None:
-        return settings, f"{need}, so the run is extended until it has them."
+        return settings, f"{need}, so the run is extended if it has fewer."
     if rate * settings.min_duration_ms / 1000 >= needed:
         return settings, ""
     return settings, f"{need}, so the run is extended to about {format_duration(needed / rate * 1e9)}."
