@@ -1,0 +1,93 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+RUN_FILES = {
+    "mlperf_log_summary.txt",
+    "mlperf_log_detail.txt",
+    "mlperf_log_accuracy.json",
+    "mlperf_log_trace.json",
+    "result.json",
+    "events.bin",
+}
+PATIENCE_SECONDS = 120
+
+
+class Shell:
+    """Runs the installed command in an empty folder."""
+
+    program = str(Path(sys.executable).with_name("npubench"))
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.started = []
+
+    def start(self, *arguments, env=None, **popen):
+        inherited = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "FORCE_COLOR", "LC_ALL")}
+        process = subprocess.Popen(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=inherited | {"PYTHONUTF8": "1"} | (env or {}),
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | popen,
+        )
+        self.started.append(process)
+        return process
+
+    def finish(self, process):
+        stdout, stderr = process.communicate(timeout=PATIENCE_SECONDS)
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def __call__(self, *arguments, **popen):
+        return self.finish(self.start(*arguments, **popen))
+
+    def measure(self, *arguments, code=0):
+        """The result of a run, once it has been checked against its folder."""
+        done = self("run", *arguments, "--json")
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        result = json.loads(done.stdout)
+        assert result == self.read_run(result["folder"])
+        return result | {"stderr": done.stderr, "code": done.returncode}
+
+    def read_run(self, name):
+        """Checks that all six files are there and parse, and returns the result."""
+        folder = self.folder / name
+        assert {path.name for path in folder.iterdir()} >= RUN_FILES
+        for file in ("mlperf_log_accuracy.json", "mlperf_log_trace.json"):
+            json.loads((folder / file).read_text())
+        assert self.detail(name)
+        return json.loads((folder / "result.json").read_text())
+
+    def detail(self, name):
+        lines = (self.folder / name / "mlperf_log_detail.txt").read_text().splitlines()
+        entries = [json.loads(line.removeprefix(":::MLLOG ")) for line in lines]
+        return {entry["key"]: entry["value"] for entry in reversed(entries)}
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+
+    def wait_for(self, name):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (self.folder / name).exists():
+            assert time.monotonic() < deadline, f"{name} never appeared"
+            time.sleep(0.01)
+
+    def contents(self):
+        files = (path for path in self.folder.rglob("*") if "__pycache__" not in path.parts)
+        return {path: path.is_file() and path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def shell(tmp_path):
+    shell = Shell(tmp_path)
+    yield shell
+    for process in shell.started:
+        process.kill()
+        process.wait()

@@ -1,0 +1,140 @@
+"""Wrong usage, failing systems, signals, and what each leaves in the run folder."""
+
+import fcntl
+import signal
+
+import pytest
+
+# Stops for ever on the given call, or on import for call 0, after saying so.
+HANGS = """
+    import os, pathlib, time
+    calls = 0
+    def hang_on(call):
+        if call == int(os.environ["HANG_ON"]):
+            pathlib.Path("hung").touch()
+            time.sleep(600)
+    hang_on(0)
+    def f(index):
+        global calls
+        calls += 1
+        hang_on(calls)
+"""
+
+
+def start_hanging(shell, call, *arguments):
+    shell.write("f.py", HANGS)
+    process = shell.start("run", "f.py:f", "--warmup=5", "--out=out", *arguments, env={"HANG_ON": str(call)})
+    shell.wait_for("hung")
+    return process
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--qsp", "5"], "did you mean --qps?"),
+        (["--qps"], "requires an argument"),
+        (["--latency", "15"], "--latency needs a unit, as in 15ms"),
+        (["--scenario", "server"], "add --qps"),
+        (["--device", "sim:999"], "no simulated chip"),
+        (["missing.onnx"], "missing.onnx"),
+        (["missing.py:f", "--out", "a/b/c"], "missing.py"),
+        (["null", "--out", "/dev/null/x"], "as the run folder"),
+        (["--config", "missing.yaml"], "missing.yaml"),
+        (["--conf", "missing.conf"], "missing.conf"),
+        (["math:sqrt", "--ttft", "1s"], "--ttft has no effect"),
+    ],
+)
+def test_wrong_usage_is_one_sentence_and_leaves_nothing(shell, arguments, message):
+    done = shell("run", *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert shell.contents() == {}
+
+
+def test_reusing_a_folder_touches_only_the_runs_own_files(shell):
+    shell.write("out/notes.txt", "mine")
+    shell.measure("null", "--max-queries=100", "--out=out")
+    before = shell.contents()
+    assert shell("run", "missing.onnx", "--out=out").returncode == 2
+    assert shell.contents() == before
+    assert shell.measure("null", "--max-queries=200", "--out=out")["queries"] == 200
+    assert shell.contents().keys() == before.keys()
+    assert (shell.folder / "out/notes.txt").read_text() == "mine"
+
+
+def test_logs_that_a_harness_holds_keep_their_result(shell):
+    shell.measure("null", "--max-queries=100", "--out=out")
+    before = shell.contents()
+    with open(shell.folder / "out/mlperf_log_detail.txt") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert shell("run", "null", "--max-queries=100", "--out=out").returncode == 2
+    assert shell.contents() == before
+
+
+def test_a_second_run_aimed_at_a_folder_is_refused(shell):
+    start_hanging(shell, 0)
+    done = shell("run", "null", "--out=out")
+    assert (done.returncode, "another run" in done.stderr) == (2, True)
+
+
+def test_a_killed_run_leaves_no_stale_result(shell):
+    shell.measure("null", "--max-queries=100", "--out=out")
+    process = start_hanging(shell, 50)
+    process.kill()
+    process.wait()
+    assert not (shell.folder / "out/result.json").exists()
+
+
+@pytest.mark.parametrize(("call", "samples"), [(0, 0), (3, 0), (50, 44)], ids=["loading", "warm-up", "test"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_partial_results(shell, number, call, samples):
+    shell.measure("null", "--max-queries=100", "--out=out")
+    process = start_hanging(shell, call)
+    process.send_signal(number)
+    done = shell.finish(process)
+    assert (done.returncode, "Traceback" in done.stderr) == (128 + number, False)
+    result = shell.read_run("out")
+    assert (result["verdict"], result["samples"]) == ("INVALID", samples)
+    assert shell.detail("out").get("result_validity") != "VALID"
+
+
+@pytest.mark.parametrize(("call", "samples"), [(1, 0), (6, 0)], ids=["warm-up", "test"])
+def test_a_call_that_never_returns_times_out(shell, call, samples):
+    done = shell.finish(start_hanging(shell, call, "--timeout=1s"))
+    assert done.returncode == 3
+    result = shell.read_run("out")
+    assert (result["verdict"], result["samples"]) == ("INVALID", samples)
+
+
+@pytest.mark.parametrize(("warmup", "samples"), [(0, 9), (20, 0)])
+@pytest.mark.parametrize("raised", ["ValueError('[red]bad \\x1b[2J')", "SystemExit(0)"])
+def test_an_exception_shows_the_users_frames(shell, warmup, samples, raised):
+    shell.write(
+        "f.py",
+        f"""
+        calls = []
+        def f(index):
+            calls.append(index)
+            if len(calls) == 10:
+                raise {raised}
+        """,
+    )
+    done = shell("run", "f.py:f", "--warmup", warmup, "--out=out")
+    assert done.returncode == 3
+    assert done.stderr.count('File "') == done.stderr.count('f.py", line 6, in f') == 1
+    assert "\x1b" not in done.stdout + done.stderr
+    assert ("[red]bad" in done.stdout) == raised.startswith("ValueError")
+    assert shell.read_run("out")["samples"] == samples
+
+
+def test_a_thread_that_never_ends_does_not_hang_the_command(shell):
+    shell.write(
+        "f.py", "import threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()\nf = abs"
+    )
+    assert shell.measure("f.py:f", "--max-queries=100")["verdict"] == "VALID"
+
+
+def test_the_measured_code_may_change_directory(shell):
+    shell.write("f.py", "import os\nos.mkdir('elsewhere')\nos.chdir('elsewhere')\nf = abs")
+    shell.measure("f.py:f", "--max-queries=100", "--out=out")
+    assert shell.read_run("out")["verdict"] == "VALID"

@@ -1,0 +1,157 @@
+"""Runs that finish. Whatever depends on speed uses the simulator's virtual clock."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+EXAMPLE = f"{Path(__file__).parents[2]}/examples/function.py"
+FIGURES = ["min", "mean", "p50", "p90", "p95", "p97", "p99", "p99.9", "max"]
+MINILM_SHAPES = [f"--shape={name}:1,64" for name in ("input_ids", "attention_mask", "token_type_ids")]
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def test_the_demo_is_valid_and_agrees_with_its_logs(shell):
+    result = shell.measure("resnet50", "--device", "sim:310P3", "--qps", 400, "--latency", "15ms")
+    assert (result["format"], result["verdict"], result["reasons"]) == (1, "VALID", [])
+    assert (result["simulated"], result["scenario"], result["mode"]) == (True, "Server", "performance")
+    assert list(result["latency_ns"]) == list(result["compute_ns"]) == FIGURES
+    assert result["throughput"] == pytest.approx(400, rel=0.05)
+    detail = shell.detail(result["folder"])
+    assert detail["result_99.00_percentile_latency_ns"] == result["latency_ns"]["p99"]
+    assert detail["effective_target_latency_ns"] == result["settings"]["latency_ns"] == 15_000_000
+    assert detail["effective_qsl_rng_seed"] == 2085463073848966840
+
+
+def test_no_arguments_give_a_report_that_says_it_is_simulated(shell):
+    done = shell("run")
+    assert done.returncode == 0
+    assert re.search(r"VALID +resnet50 on sim:310P3, SingleStream +SIMULATED", done.stdout)
+    assert shell.read_run(re.search(r"Logs +(npubench-runs/\S+)", done.stdout)[1])["verdict"] == "VALID"
+    assert "\x1b" not in done.stdout + done.stderr
+
+
+@pytest.mark.outside
+def test_minilm_offline_on_the_simulator(shell, minilm):
+    result = shell.measure(minilm, *MINILM_SHAPES, "--device=sim:910B3", "--scenario=offline", "--batch=8")
+    assert (result["verdict"], result["simulated"]) == ("VALID", True)
+
+
+@pytest.mark.outside
+def test_minilm_server_on_the_cpu(shell, minilm):
+    result = shell.measure(minilm, *MINILM_SHAPES, "--device=cpu", "--qps=50", "--latency=100ms", code=None)
+    assert result["code"] == {"VALID": 0, "INVALID": 1}[result["verdict"]]
+    assert (result["simulated"], result["errors"]) == (False, 0)
+    assert result["samples"] >= 459
+
+
+def test_multi_stream_on_the_example_is_extended_for_p99(shell):
+    result = shell.measure(f"{EXAMPLE}:infer", "--scenario", "multi-stream", "--duration", "0")
+    assert (result["verdict"], result["queries"], result["samples"]) == ("VALID", 662, 662 * 8)
+    assert "p99 needs 662 queries" in result["stderr"]
+    assert result["query_latency_ns"]["p50"] >= result["latency_ns"]["p50"]
+
+
+def test_null_takes_three_million_a_second(shell):
+    result = shell.measure("null", "--qps", 3000000, "--latency", "10ms", "--duration", "200ms", code=None)
+    assert result["code"] == {"VALID": 0, "INVALID": 1}[result["verdict"]]
+    assert result["samples"] == pytest.approx(600_000, rel=0.01)
+
+
+def test_a_generator_is_measured_in_tokens(shell):
+    result = shell.measure(f"{EXAMPLE}:generate", "--ttft", "1min", "--tpot", "1min", "--duration", "0")
+    assert result["tokens"] == 16 * result["samples"] == 16 * 459
+    assert list(result["ttft_ns"]) == list(result["tpot_ns"]) == FIGURES
+
+
+@pytest.mark.parametrize(
+    "setup", [[], ["--batch=8", "--streams=2"], ["--device=sim:910B3:0,1", "--warmup=1"]]
+)
+def test_offline_sizes_itself_to_the_duration(shell, setup):
+    result = shell.measure("--scenario", "Offline", "--duration", "2s", *setup)
+    assert 2e9 <= result["duration_ns"] < 2.5e9
+    assert "again" not in result["stderr"]
+
+
+def test_offline_runs_again_if_the_system_speeds_up(shell):
+    shell.write(
+        "f.py",
+        """
+        import time
+        calls = 0
+        def f(index):
+            global calls
+            calls += 1
+            time.sleep(0.2 if calls <= 2 else 0.002)
+        """,
+    )
+    result = shell.measure("f.py:f", "--scenario=offline", "--duration=300ms", "--warmup=2", code=None)
+    assert "runs again" in result["stderr"]
+    assert result["samples"] > 2
+
+
+def test_a_seed_repeats_a_simulated_run_exactly(shell):
+    runs = [shell.measure("--qps=300", "--duration=1s", "--seed", seed)["latency_ns"] for seed in (1, 1, 2)]
+    assert runs[0] == runs[1] != runs[2]
+
+
+@pytest.mark.parametrize("scenario", ["--scenario=single-stream", "--scenario=offline", "--qps=100"])
+def test_a_maximum_is_a_normal_end(shell, scenario):
+    result = shell.measure(scenario, "--max-queries", 100)
+    assert (result["verdict"], result["samples"]) == ("VALID", 100)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["--max-queries=20"], "Raise --max-queries to 64"),
+        (["--max-queries=100", "--duration=10s"], "drop --duration"),
+        (["--latency=10us"], "Even the fastest query"),
+        (["--qps=100", "--latency=20ms", "--batch=64", "--batch-wait=50ms"], "Shorten --batch-wait"),
+    ],
+)
+def test_an_invalid_run_says_what_to_change(shell, arguments, advice):
+    result = shell.measure(*arguments, code=1)
+    assert result["verdict"] == "INVALID"
+    assert advice in " ".join(result["advice"])
+
+
+def test_the_load_advised_after_an_overload_is_valid(shell):
+    overloaded = shell.measure("--qps=20000", "--latency=50ms", "--duration=1s", code=1)
+    lighter = re.search(r"--qps (\d+)", overloaded["advice"][0])[1]
+    assert shell.measure("--qps", lighter, "--latency=50ms")["verdict"] == "VALID"
+
+
+def test_an_unbounded_server_run_says_so_and_warns_of_overload(shell):
+    result = shell.measure("--qps=20000", "--duration=1s")
+    assert "No --latency" in result["stderr"]
+    assert "did not keep up" in result["warnings"][0]
+
+
+def test_accuracy_mode_has_outputs_and_no_verdict(shell):
+    result = shell.measure(f"{EXAMPLE}:infer", "--mode", "accuracy", "--samples", 5)
+    assert (result["verdict"], result["samples"], result["latency_ns"]) == (None, 5, None)
+    entries = json.loads(Path(result["folder"], "mlperf_log_accuracy.json").read_text())
+    assert sorted(entry["qsl_idx"] for entry in entries) == [0, 1, 2, 3, 4]
+
+
+def test_flags_beat_user_conf_and_only_a_named_audit_config_beats_them(shell):
+    shell.write("user.conf", "resnet50.Server.target_qps = 200\n*.*.min_duration = 5000\n")
+    shell.write("audit.config", "*.Server.target_qps = 250\n*.Server.target_latency = 40\n")
+
+    def settings(*arguments):
+        result = shell.measure("--scenario=server", "--conf=user.conf", *arguments)
+        return [result["settings"][key] for key in ("qps", "latency_ns", "duration_ns")], result["stderr"]
+
+    assert settings()[0] == [200, 15e6, 5e9]
+    assert settings("--qps=100", "--latency=30ms")[0] == [100, 30e6, 5e9]
+    audited, stderr = settings("--qps=100", "--latency=30ms", "--audit=audit.config")
+    assert audited == [250, 40e6, 5e9]
+    assert "audit.config overrides" in stderr

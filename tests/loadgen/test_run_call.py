@@ -1,0 +1,69 @@
+"""`npubench.run`, and how it sizes a run."""
+
+import json
+
+import pytest
+
+import npubench
+from npubench.loadgen.run.config import read_options
+from npubench.loadgen.run.request import make_request
+from npubench.loadgen.run.sizing import size_run
+
+
+def sized(rate, **arguments):
+    options = read_options(arguments)
+    return size_run(options, make_request(options, tokens=False), rate)
+
+
+def test_the_call_returns_what_it_wrote_and_prints_nothing(tmp_path, capfd):
+    result = npubench.run("resnet18", qps=100, latency="1us", out=tmp_path)
+    assert isinstance(result, npubench.Result)
+    assert (result.verdict, result.simulated, result.settings["qps"]) == ("INVALID", True, 100)
+    assert result.latency_ns["p99"] > 1000
+    assert result.to_json() == json.loads((result.folder / "result.json").read_text())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_callable_is_a_target(tmp_path):
+    seen = []
+    result = npubench.run(seen.append, max_queries=70, warmup=5, samples=3, out=tmp_path)
+    assert (result.queries, len(seen), set(seen)) == (70, 75, {0, 1, 2})
+
+
+@pytest.mark.parametrize("warmup", [0, 5])
+def test_the_functions_own_exception_is_raised_once_results_are_written(tmp_path, warmup):
+    with pytest.raises(ZeroDivisionError):
+        npubench.run(lambda index: 1 / 0, warmup=warmup, out=tmp_path)
+    assert json.loads((tmp_path / "result.json").read_text())["verdict"] == "INVALID"
+
+
+@pytest.mark.parametrize(
+    ("rate", "arguments", "queries", "note"),
+    [
+        (1000, {}, 64, None),
+        (2, {}, 64, "p90 needs 64 queries, so the run is extended to about 32.0 s."),
+        (2, {"min_queries": 500}, 500, None),
+        (1000, {"latency": "1s", "percentile": 99.9}, 6636, None),
+        (
+            None,
+            {"qps": 10, "latency": "1s"},
+            459,
+            "p99 needs 459 queries, so the run is extended to about 45.9 s.",
+        ),
+        (None, {"qps": 10, "latency": "1s", "max_queries": 50}, 50, "cannot be VALID"),
+    ],
+)
+def test_a_run_is_extended_to_what_its_percentile_needs(rate, arguments, queries, note):
+    run = sized(rate, **arguments)
+    assert run.settings.min_query_count == queries
+    assert note in run.notes[0] if note else not run.notes
+
+
+def test_a_distant_maximum_leaves_the_duration_alone():
+    settings = sized(100, max_queries=10**6).settings
+    assert (settings.min_duration_ms, settings.min_query_count) == (10_000, 64)
+
+
+def test_the_default_timeout_outlasts_an_offline_queue():
+    assert sized(100, target="null").settings.timeout_ns == 60 * 10**9
+    assert sized(100, target="null", scenario="offline", duration="10min").settings.timeout_ns == 6000 * 10**9
