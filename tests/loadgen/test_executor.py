@@ -1,6 +1,7 @@
 """The executor's timing, on a made-up chip whose figures can be checked by hand."""
 
 import gc
+import signal
 import time
 from dataclasses import replace
 
@@ -230,6 +231,15 @@ def test_nothing_from_an_abandoned_test_completes_into_the_next(tmp_path, virtua
     assert abandoned.outcome.phases[0].samples_failed > 0
     assert following.outcome.faults == []
     assert following.batches["samples"].sum() == len(following.latency) >= 32
+
+
+def test_ctrl_c_while_outputs_are_computed_is_not_the_devices_failure(tmp_path, capfd):
+    with Machine(FIXED, compute=lambda *_: signal.raise_signal(signal.SIGINT)) as system:
+        outcome = Run(tmp_path, system, Settings(mode=Mode.ACCURACY)).outcome
+    assert isinstance(outcome.exception, KeyboardInterrupt)
+    assert not outcome.system_failed
+    assert outcome.phases[0].samples_completed == 0
+    assert capfd.readouterr().err == ""
 
 
 def test_one_machine_is_open_at_a_time():
