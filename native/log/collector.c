@@ -19,12 +19,13 @@ static uint64_t round_number;
 static void drain(nb_collector *collector, const nb_thread_log *log, nb_buffer *buffer) {
     if (buffer->session == collector->session) {
         const uint8_t *end = buffer->data + buffer->used;
+        uint32_t thread = log->id; /* read once: the thread keeps writing to that cache line */
         uint64_t records = 0;
         for (const uint8_t *at = buffer->data; at < end; records++) {
             const nb_record_head *head = (const nb_record_head *)at;
             const int64_t *fields = (const int64_t *)(head + 1);
             nb_record record = {.kind = head->kind,
-                                .thread = log->id,
+                                .thread = thread,
                                 .fields = fields,
                                 .blob = (const uint8_t *)(fields + nb_kinds[head->kind].field_count),
                                 .blob_size = head->blob_size};

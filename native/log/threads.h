@@ -30,7 +30,7 @@ static inline size_t nb_record_size(nb_record_kind kind, size_t blob_size) {
 }
 
 typedef struct {
-    _Alignas(NB_CACHE_LINE) uint8_t *data;
+    uint8_t *data;
     size_t used;  /* by committed records */
     size_t limit; /* a record that would end past it takes the slow path; at most `capacity` */
     size_t capacity;
@@ -52,12 +52,11 @@ typedef struct nb_thread_log {
 } nb_thread_log;
 
 typedef struct {
-    /* Read on the hot path, and rarely written. */
     _Atomic uint32_t session;
     atomic_bool failed;
     atomic_bool wait_when_full;
 
-    _Alignas(NB_CACHE_LINE) _Atomic uint32_t wake_count; /* the futex that the IO thread sleeps on */
+    _Atomic uint32_t wake_count; /* the futex that the IO thread sleeps on */
     _Atomic uint64_t warnings;
     _Atomic uint64_t errors;
     _Atomic uint64_t lost_records;
