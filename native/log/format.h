@@ -20,26 +20,18 @@ static inline char *nb_put_varint(char *at, uint64_t value) {
     return at;
 }
 
-/* Reads at most NB_MAX_VARINT bytes, all of which must be addressable. */
+/* Reads at most NB_MAX_VARINT bytes. Unrolled, each length has a branch of its own to be predicted. */
 static inline uint64_t nb_take_varint(const uint8_t **cursor) {
     const uint8_t *at = *cursor;
-    if (*at < 0x80) {
-        *cursor = at + 1;
-        return *at;
+    uint64_t value = at[0];
+#pragma GCC unroll 9
+    for (int i = 1; i < NB_MAX_VARINT; i++) {
+        if (at[i - 1] < 0x80) {
+            *cursor = at + i;
+            return value;
+        }
+        value += ((uint64_t)at[i] - 1) << 7 * i; /* the 1 takes away the previous byte's top bit */
     }
-    /* Lengths vary at random, so up to eight bytes are packed together without a branch on each. */
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    uint64_t last_bytes = ~word & 0x8080808080808080U;
-    word &= (last_bytes ^ (last_bytes - 1)) & 0x7F7F7F7F7F7F7F7FU;
-    word = (word & 0x007F007F007F007FU) | (word & 0x7F007F007F007F00U) >> 1;
-    word = (word & 0x00003FFF00003FFFU) | (word & 0x3FFF00003FFF0000U) >> 2;
-    word = (word & 0x000000000FFFFFFFU) | (word & 0x0FFFFFFF00000000U) >> 4;
-    if (last_bytes) {
-        *cursor = at + __builtin_ctzll(last_bytes) / 8 + 1;
-        return word;
-    }
-    word |= (uint64_t)(at[8] & 0x7F) << 56;
-    *cursor = at + (at[8] < 0x80 ? 9 : 10);
-    return at[8] < 0x80 ? word : word | (uint64_t)at[9] << 63;
+    *cursor = at + NB_MAX_VARINT;
+    return value;
 }

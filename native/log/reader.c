@@ -15,6 +15,7 @@
  * this much slack, so an item is decoded first and then checked for having ended inside the file. */
 #define ITEM_BYTES (1 + (NB_MAX_FIELDS + 1) * NB_MAX_VARINT)
 #define MAX_KINDS 255
+#define SAMPLE_FIELDS 5
 #define UNKNOWN (-1)
 
 /* A kind as the file describes it. */
@@ -186,6 +187,16 @@ static const int64_t *rearrange(nb_reader *reader, const stored_kind *stored) {
     return reader->rearranged;
 }
 
+__attribute__((always_inline)) static inline const uint8_t *take_fields(stored_kind *stored,
+                                                                        const uint8_t *at, size_t count) {
+#pragma GCC unroll 5
+    for (size_t i = 0; i < count; i++) {
+        uint64_t base = (uint64_t)stored->values[i] & stored->delta_masks[i];
+        stored->values[i] = (int64_t)(base + nb_unzigzag(nb_take_varint(&at)));
+    }
+    return at;
+}
+
 bool nb_reader_next(nb_reader *reader, nb_record *record) {
     for (;;) {
         if (!look_ahead(reader, ITEM_BYTES) && reader->at == reader->end) return stop(reader, NULL);
@@ -193,10 +204,9 @@ bool nb_reader_next(nb_reader *reader, nb_record *record) {
         unsigned number = *at++ - 1U;
         if (number >= reader->kind_count) return stop(reader, "it holds bytes that are not a record");
         stored_kind *stored = &reader->kinds[number];
-        for (unsigned i = 0, count = stored->field_count; i < count; i++) {
-            uint64_t base = (uint64_t)stored->values[i] & stored->delta_masks[i];
-            stored->values[i] = (int64_t)(base + nb_unzigzag(nb_take_varint(&at)));
-        }
+        /* Nearly every record is a sample, and a constant count unrolls the loop. */
+        at = stored->field_count == SAMPLE_FIELDS ? take_fields(stored, at, SAMPLE_FIELDS)
+                                                  : take_fields(stored, at, stored->field_count);
         uint64_t blob_size = stored->has_blob ? nb_take_varint(&at) : 0;
         if (at > reader->end) return stop(reader, NULL);
         if (blob_size > NB_LOG_BUFFER_CAP) return stop(reader, "it holds a record of an impossible size");
