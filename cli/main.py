@@ -54,9 +54,12 @@ def _npubench(
 def main() -> NoReturn:
     prepare_streams()
     signal.signal(signal.SIGTERM, raise_terminated)
+    process = os.getpid()
     try:
         code = _dispatch(sys.argv[1:])
     except BaseException as error:
+        if type(error) is SystemExit and os.getpid() != process:
+            raise  # a child that the measured code forked is leaving
         code = report_failure(error)
     flush_python_streams()
     if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):

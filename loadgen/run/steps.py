@@ -1,5 +1,6 @@
 """A run, step by step: check, claim a folder, open the system, warm up, size, test, write the result."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +55,7 @@ def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = 
     if hint := card_hint(options):
         observer.note(hint)
     label = f"{short_name(options.target)}-{scenario_name(options.scenario)}"
+    process = os.getpid()
     with claim_folder(options.out, label) as folder:
         recorder = Recorder(options, request.settings, folder)
         try:
@@ -61,7 +63,8 @@ def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = 
             with open_system(options, real_outputs=_logs_outputs(request)) as system:
                 return measure(system, recorder, observer, on_stuck=on_stuck)
         except BaseException as error:
-            if isinstance(error, UsageError) and not recorder.logs_written:
+            is_forked_copy = os.getpid() != process  # the result is its parent's to write
+            if is_forked_copy or (isinstance(error, UsageError) and not recorder.logs_written):
                 raise
             return recorder.record_failure(error)
 
