@@ -46,7 +46,8 @@ def apply_user_conf(settings: Settings, path: Path, model: str, scenario: str | 
     entries = read_entries(path)
     configured = _apply(entries, settings, model, scenario, built_in=False)
     found = review(entries, configured.settings, model, scenario)
-    configured = replace(configured, warnings=tuple(found.warnings))
+    warnings = found.warnings if entries else [f"{path} holds no settings"]
+    configured = replace(configured, warnings=tuple(warnings))
     if found.misspellings:
         raise MisspeltError(" ".join(found.misspellings), configured)
     return configured

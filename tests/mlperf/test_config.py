@@ -185,6 +185,10 @@ def test_a_doubtful_line_gets_a_warning(line, doubt):
     assert doubt in warning
 
 
+def test_an_empty_file_gets_a_warning():
+    assert apply_user_conf(SERVER, conf(""), "bert").warnings == ("user.conf holds no settings",)
+
+
 def test_keys_that_are_meant_for_other_readers_pass_quietly():
     path = conf("""
         *.*.test07_accuracy_threshold = 60.5

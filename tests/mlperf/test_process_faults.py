@@ -79,6 +79,12 @@ def test_a_callback_that_hangs_past_the_timeout(harness):
     Logs().assert_invalid("query 70 timed out")
 
 
+def test_a_callback_that_sleeps_past_the_timeout_is_interrupted(monkeypatch):
+    monkeypatch.setenv("NPUBENCH_TIMEOUT", "500ms")
+    start(quick(), flush=lambda: time.sleep(60))
+    Logs().assert_invalid("timed out")
+
+
 def test_after_sigkill_the_detail_log_and_the_events_still_read(harness):
     def samples(path):
         return [int(seq) for chunk in read_records(path, "sample") for seq in chunk["seq"]]

@@ -73,6 +73,7 @@ def test_token_runs_match_loadgens(scenario):
     _, theirs = record(real, scenario, tokens=True, accuracy_log_sampling_target=20)
     ours.assert_valid()
     assert ours.accuracy_text == theirs.accuracy_text
+    assert ours["requested_use_token_latencies"] is True
     assert '"token_count" : 3' in ours.accuracy_text
     assert {key for key in theirs.values if re.match("result_|early_", key)} <= set(ours.values)
 
@@ -100,6 +101,18 @@ def test_what_the_compliance_scripts_read(scenario, score_key, score_line):
     assert {call[2][0] for call in calls if call[0] == "issue"} == {calls[0][1][3]}
     assert logs["effective_qsl_rng_seed"] == 2**63 + 1
     assert re.fullmatch(r"\d\d-\d\d-\d{4} \d\d:\d\d:\d\d\.\d{3}", logs["power_begin"])
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_what_the_submission_checker_reads(scenario):
+    fields = {"performance_sample_count_override": 8, "accuracy_sample_count_override": 24}
+    _, logs = record(lg, scenario, sample_concatenate_permutation=True, min_query_count=700, **fields)
+    assert {f"effective_{name}": seed for name, seed in SEEDS.items()}.items() <= logs.values.items()
+    assert (logs["effective_performance_sample_count"], logs["effective_accuracy_sample_count"]) == (8, 24)
+    assert logs["effective_sample_concatenate_permutation"] is True
+    assert logs["effective_min_query_count"] * logs["effective_samples_per_query"] >= 700
+    assert logs["result_query_count"] >= logs["effective_min_query_count"]
+    assert logs["early_stopping_met"] is True
 
 
 def test_start_test_writes_four_files_to_the_working_folder(capfd, caplog):
