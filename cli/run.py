@@ -64,5 +64,6 @@ def _report(result: "Result", stdout: Stream, as_json: bool) -> None:
         from .views.run import RunView
 
         stdout.show(RunView(result))
-    if result.failure:
+    already_on_screen = not as_json and stdout.animates and stderr.animates
+    if result.failure and not already_on_screen:
         stderr.say("error", result.failure)

@@ -36,8 +36,8 @@ class Entry:
 def read_yaml_entries(path: Path) -> dict[str, Entry]:
     """The file's top-level keys. Raises UsageError for anything but one mapping without repeated keys."""
     root = _compose(path)
-    if root is None or root.tag == _YAML_TAG + "null":
-        return {}
+    if root is None:
+        raise UsageError(f"{path} has no settings in it")
     reader = _Reader(path)
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{reader.where(root)}: expected 'key: value' lines, with a space after the colon")
@@ -53,6 +53,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def _compose(path: Path) -> yaml.Node | None:
     # YAML allows a tab wherever it allows a space, except to indent; PyYAML allows it almost nowhere.
     text = "\n".join(map(_without_inner_tabs, read_saved_text(path, max_bytes=_MAX_BYTES).split("\n")))
+    text = text.replace("\u00a0", " ")  # text copied from a web page has no-break spaces
     text = text.encode(errors="replace").decode()  # a comment may be in a legacy encoding
     try:
         documents = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.value != ""]

@@ -1,6 +1,8 @@
 """A run's result, to be read at a glance."""
 
 import os
+import re
+import textwrap
 from collections.abc import Iterator
 
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -54,10 +56,7 @@ class RunView:
         for label, style, lines in (("Why", "bold red", _causes(result)), ("Next", "bold", result.advice)):
             if lines:
                 yield Text()
-                labels = [Text(label, style), *[Text()] * (len(lines) - 1)]
-                yield _labelled(
-                    [(each, Text(printable(line))) for each, line in zip(labels, lines, strict=True)]
-                )
+                yield _labelled([(Text(label, style), _wrapped(lines, options.max_width))])
         yield Text()
         # Not wrapped, so that it can be copied.
         place = Text.assemble((f"  {'Logs':<{_LABEL_WIDTH}}", "dim"), printable(_as_typed(result)))
@@ -165,6 +164,15 @@ def _percentiles(performance: Performance, width: int) -> Iterator[Text]:
         label = "Sample" if label == "Latency" and "Query" in rows else label
         cells = "".join(format_duration(value).rjust(_COLUMN_WIDTH) for value in figures.values())
         yield Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), cells)
+
+
+def _wrapped(sentences: list[str], width: int) -> Text:
+    """A flag stays on one line with its value, so that it can be copied."""
+    glued = (re.sub(r"(--[a-z-]+) (?=\d|sim:)", "\\1\0", printable(each)) for each in sentences)
+    room = max(width - _LABEL_WIDTH - 2, 1)
+    return Text(
+        "\n".join(textwrap.fill(each, room, break_on_hyphens=False) for each in glued).replace("\0", " ")
+    )
 
 
 def _labelled(rows: list[tuple[Text, Text]]) -> Padding:

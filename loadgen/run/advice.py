@@ -62,28 +62,22 @@ def _for_latency(
     options: Options, performance: Performance, limit: int, *, fastest: int, reached: int
 ) -> Iterator[str]:
     plan = performance.plan
-    if options.batch_wait_ns * 2 >= reached - limit and plan.scenario is not Scenario.OFFLINE:
-        yield f"Shorten --batch-wait: a query can spend {format_duration(options.batch_wait_ns)} there."
     if plan.scenario is Scenario.OFFLINE:
-        yield "Offline sends every sample at once, so latency is mostly queueing. To bound it, use --qps."
-    elif fastest > limit and not options.batch_wait_ns:
-        yield f"Even the fastest query took {format_duration(fastest)}, so a lighter load would not help."
-    elif (alone := _time_alone(options, performance)) > limit:
-        yield f"Slow queries take {format_duration(alone)} to compute, so a lighter load would not help."
-    elif plan.scenario is Scenario.SERVER:
-        yield from _for_load(options, performance, reached)
-    if plan.scenario is Scenario.MULTI_STREAM and options.width < plan.samples_per_query:
+        yield "Offline sends every sample at once, so its latency is queueing. Try --scenario server."
+        return
+    if options.batch_wait_ns * 2 >= reached - limit:
+        yield f"Shorten --batch-wait: a query can spend {format_duration(options.batch_wait_ns)} there."
+    if plan.scenario is Scenario.SERVER:
+        yield from _for_server(options, performance, limit, fastest=fastest, reached=reached)
+    elif options.width < plan.samples_per_query:
         yield from _for_capacity(options, plan.samples_per_query)
+    elif fastest > limit:
+        yield f"Even the fastest query took {format_duration(fastest)}: the system itself is too slow."
 
 
-def _time_alone(options: Options, performance: Performance) -> int:
-    """The bounded percentile of compute time, where that is the same at any load. Otherwise 0."""
-    if not performance.compute or options.width > 1 or performance.plan.settings.use_token_latencies:
-        return 0
-    return performance.compute.percentiles[bound_percentile(performance.plan)]
-
-
-def _for_load(options: Options, performance: Performance, reached: int) -> Iterator[str]:
+def _for_server(
+    options: Options, performance: Performance, limit: int, *, fastest: int, reached: int
+) -> Iterator[str]:
     percentile = bound_percentile(performance.plan)
     late = performance.issue_delay.percentiles[percentile] if performance.issue_delay else 0
     if late * 2 > reached and _generator_was_late(options, performance, late):
@@ -91,13 +85,24 @@ def _for_load(options: Options, performance: Performance, reached: int) -> Itera
             f"npubench itself issued queries late, by {format_duration(late)} at "
             f"{percentile_name(percentile)}, and that counts as latency. Free a core for it, or lower --qps."
         )
-        return
-    if _is_overloaded(performance):
+    elif fastest > limit and not options.batch_wait_ns:
+        yield f"Even the fastest query took {format_duration(fastest)}, so a lighter load would not help."
+    elif (alone := _time_alone(options, performance)) > limit:
+        yield f"Slow queries take {format_duration(alone)} to compute, so a lighter load would not help."
+    elif _is_overloaded(performance):
         yield from _for_overload(performance)
-    else:
+        yield from _for_capacity(options, _FIRST_BATCH)
+    elif options.batch_wait_ns < limit:
         lighter = _rounded(performance.plan.qps * _COMFORTABLE_LOAD, up=False)
         yield f"Queries wait behind one another: try a lighter load, such as --qps {lighter:.10g}."
-    yield from _for_capacity(options, _FIRST_BATCH)
+        yield from _for_capacity(options, _FIRST_BATCH)
+
+
+def _time_alone(options: Options, performance: Performance) -> int:
+    """The bounded percentile of compute time, where that is the same at any load. Otherwise 0."""
+    if not performance.compute or options.width > 1 or performance.plan.settings.use_token_latencies:
+        return 0
+    return performance.compute.percentiles[bound_percentile(performance.plan)]
 
 
 def _for_overload(performance: Performance) -> Iterator[str]:
@@ -138,10 +143,11 @@ def _for_short_run(options: Options, performance: Performance) -> Iterator[str]:
     if not performance.passes(ReasonKind.MIN_DURATION):
         if options.max_queries:
             yield "--max-queries ended the run early: raise it, or drop --duration to run exactly that many."
-        elif performance.plan.scenario is Scenario.OFFLINE:
+        elif performance.plan.scenario is Scenario.OFFLINE and options.conf:
             rate = _rounded(performance.throughput, up=True)
-            conf = f", or set Offline's target_qps to {rate:.10g} in {options.conf}" if options.conf else ""
-            yield f"The system was faster than expected: give it a longer --warmup{conf}."
+            yield f"In {options.conf}, set Offline's target_qps to {rate:.10g}, or leave it out."
+        elif performance.plan.scenario is Scenario.OFFLINE:
+            yield "The system keeps getting faster: give it a longer --warmup."
 
 
 def _is_overloaded(performance: Performance) -> bool:

@@ -113,6 +113,11 @@ def test_a_maximum_is_a_normal_end(shell, scenario):
     [
         (["--max-queries=20"], "Raise --max-queries to 64"),
         (["--max-queries=100", "--duration=10s"], "drop --duration"),
+        (
+            ["null", "--qps=1e9", "--latency=1us", "--max-queries=200000"],
+            "npubench itself issued queries late",
+        ),
+        (["--qps=45", "--latency=1ms"], "try a lighter load"),
         (["--latency=10us"], "Even the fastest query"),
         (["--qps=100", "--latency=20ms", "--batch=64", "--batch-wait=50ms"], "Shorten --batch-wait"),
     ],

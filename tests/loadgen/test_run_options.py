@@ -98,7 +98,7 @@ def test_yaml_means_what_it_says(tmp_path, encoding):
 
 
 def test_flags_win_over_yaml(tmp_path):
-    options = from_yaml(tmp_path, "qps: 5\nbatch: 2\nshape: {a: [1, 2], b: '1,3'}", qps="7", shape=["b:1,4"])
+    options = from_yaml(tmp_path, "qps: 5\nbatch:\u00a02\nshape: {a: [1, 2], b: '1,3'}", qps="7", shape=["b:1,4"])
     assert (options.qps, options.batch, options.shape) == (7, 2, {"a": (1, 2), "b": (1, 4)})
 
 
@@ -117,6 +117,7 @@ def test_yaml_paths_start_from_its_folder(tmp_path):
         ("latency: 15", "line 1: latency needs a unit"),
         ("qps: .nan", "line 1: qps must be a number"),
         ("qps: [1, 2]", "takes one value"),
+        ("# nothing", "has no settings"),
         ("qps:", "qps has no value"),
         ("qps=5", "line 1: expected 'key: value'"),
         ("qps: 5\n\tbatch: 2", "line 2: this is not valid YAML"),
