@@ -18,6 +18,7 @@ class Session:
             import onnxruntime
         except ImportError as error:
             raise MissingExtraError(purpose, "onnx") from error
+        self.version: str = onnxruntime.__version__
         self._run_options = onnxruntime.RunOptions()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = self._run_options.log_severity_level = _LOG_ONLY_FATAL
@@ -38,6 +39,10 @@ class Session:
         except Exception as error:
             raise NpubenchError(_cause(error)) from error
         return outputs
+
+    def terminate(self) -> None:
+        """Makes the runs in progress, on any thread, and all later ones fail."""
+        self._run_options.terminate = True
 
 
 def _cause(error: Exception) -> str:

@@ -1,7 +1,5 @@
 """A model on this machine's processor, run by ONNX Runtime."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...device.models import Model, open_model
-from ...errors import MissingExtraError, NpubenchError, UsageError
+from ...device.onnx_runtime import Session
+from ...errors import NpubenchError, UsageError
 from ..inputs import Samples, Tensors, load_inputs
 from .calling import CallingSystem, check_batching
 from .function_loader import Kind
-
-_LOG_ONLY_FATAL = 4  # an error also arrives as an exception, which is the one to show
 
 
 class CpuSystem(CallingSystem):
@@ -31,28 +28,24 @@ class CpuSystem(CallingSystem):
         streams: int = 1,
     ) -> None:
         check_batching(batch, batch_wait_ns, streams)
-        try:
-            import onnxruntime
-        except ImportError as error:
-            raise MissingExtraError("--device cpu", "onnx") from error
         self._model = open_model(model, shapes)
         self._model.check_batch(batch)
         self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
         self.name = f"{self._model.name} on cpu"
         self.total_samples, self.performance_samples = len(self._samples), self._samples.loadable
-        self._version = onnxruntime.__version__
-        self._session = _Session(onnxruntime, self._model, self._samples)
-        self._session.load([0])
+        self._session = Session(self._model, "--device cpu")
+        self._feeder = _Feeder(self._session, self._model, self._samples)
+        self._feeder.load([0])
         try:  # a model that cannot run at all is bad input, not a failed test
             if batch > 1:
-                self._session.run_batch([0, 0])
+                self._feeder.run_batch([0, 0])
             else:
-                self._session.run_one(0)
+                self._feeder.run_one(0)
         except NpubenchError as error:
             hint = "" if inputs else "; check --shape, or give real samples with --inputs"
             raise UsageError(f"{error}{hint}") from error
         super().__init__(
-            self._session.run_batch if batch > 1 else self._session.run_one,
+            self._feeder.run_batch if batch > 1 else self._feeder.run_one,
             Kind(),
             batch=batch if batch > 1 else None,
             batch_wait_ns=batch_wait_ns,
@@ -61,7 +54,7 @@ class CpuSystem(CallingSystem):
         )
 
     def load(self, indices: list[int]) -> None:
-        self._session.load(indices)
+        self._feeder.load(indices)
         super().load(indices)
 
     def describe(self) -> dict[str, Any]:
@@ -69,7 +62,7 @@ class CpuSystem(CallingSystem):
             "kind": "cpu",
             "model": self._model.name,
             "model_hash": self._model.digest,
-            "onnxruntime": self._version,
+            "onnxruntime": self._session.version,
         }
 
     def close(self) -> None:
@@ -77,25 +70,15 @@ class CpuSystem(CallingSystem):
         super().close()
 
 
-class _Session:
-    def __init__(self, onnxruntime: Any, model: Model, samples: Samples[Tensors]) -> None:
+class _Feeder:
+    """Runs loaded samples by index, and names their origin when they fail."""
+
+    def __init__(self, session: Session, model: Model, samples: Samples[Tensors]) -> None:
+        self._run = session.run
         self._model = model
         self._samples = samples
         self._names = [spec.name for spec in model.inputs]
         self._feeds: dict[int, dict[str, Any]] = {}
-        self._run_options = onnxruntime.RunOptions()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = self._run_options.log_severity_level = _LOG_ONLY_FATAL
-        # Idle pool threads would otherwise spin, and take the core that issues the queries.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # ONNX Runtime counts the machine's cores, not those that this process may use.
-        if (usable := len(os.sched_getaffinity(0))) != os.cpu_count():
-            options.intra_op_num_threads = usable
-        source = model.onnx_source()
-        try:
-            self._run = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"]).run
-        except Exception as error:  # its exceptions share no narrower base
-            raise UsageError(f"ONNX Runtime cannot load {model.name}: {_cause(error)}") from error
 
     def load(self, indices: list[int]) -> None:
         kept = {index: self._feeds[index] for index in indices if index in self._feeds}
@@ -103,13 +86,10 @@ class _Session:
         for index in sorted(set(indices) - kept.keys()):
             kept[index] = dict(zip(self._names, self._samples[index], strict=True))
 
-    def terminate(self) -> None:
-        self._run_options.terminate = True
-
     def run_one(self, index: int) -> Any:
         try:
-            return self._run(None, self._feeds[index], self._run_options)
-        except Exception as error:
+            return self._run(self._feeds[index])
+        except NpubenchError as error:
             raise self._failure([index], error) from error
 
     def run_batch(self, indices: list[int]) -> "_BatchOutputs":
@@ -117,7 +97,7 @@ class _Session:
         feeds = [self._feeds[index] for index in indices + padding]
         try:
             joined = {name: np.concatenate([feed[name] for feed in feeds]) for name in self._names}
-            outputs = self._run(None, joined, self._run_options)
+            outputs = self._run(joined)
         except Exception as error:
             raise self._failure(indices, error) from error
         return _BatchOutputs(outputs, len(indices), len(feeds), self._model)
@@ -128,7 +108,7 @@ class _Session:
             where = f"a batch of {'; '.join(origins[:8])}" + ("; and more" if origins[8:] else "")
         else:
             where = self._samples.origin(indices[0])
-        return NpubenchError(f"{self._model.name} failed on {where}: {_cause(error)}")
+        return NpubenchError(f"{self._model.name} failed on {where}: {error}")
 
 
 class _BatchOutputs:
@@ -147,14 +127,3 @@ class _BatchOutputs:
                     f"output '{spec.name}' of {self._model.name} has no batch axis to split by: use --batch 1"
                 )
         return [output[position] for output in self._outputs]
-
-
-def _cause(error: Exception) -> str:
-    """The message without its status codes."""
-    text = " ".join(str(error).split())
-    text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", text)
-    return re.sub(
-        r"Non-zero status code returned while running (\w+) node\. Name:(.*?) Status Message:",
-        r"\1 node \2:",
-        text,
-    )
