@@ -11,7 +11,7 @@ from typing import Literal
 from ..native.issue import Phase, Stop
 from ..native.log import Log, LogPaths
 from .bisection import bisect_peak
-from .logs import log_performance, log_preamble, summary_text
+from .logs import log_faults, log_performance, log_preamble, summary_text, summary_without_figures
 from .plan import Plan, check_query_fits, make_plan
 from .results import Performance, measure, slowest_threshold
 from .sets import accuracy_sets, performance_set
@@ -236,7 +236,8 @@ class _Run:
         if performance:
             summary = summary_text(performance, sut_name=self._system.name, simulated=self._system.simulated)
         else:
-            summary = self._report_without_figures(faults)
+            log_faults(log, faults)
+            summary = summary_without_figures(faults, simulated=self._system.simulated)
         status = log.close(summary)
         if status.failure and status.failure not in faults:
             faults.append(status.failure)
@@ -265,15 +266,6 @@ class _Run:
             # Strictly slower, or early samples that tie at the threshold would crowd out the slowest.
             self._log.trace_slowest(slowest_threshold(events, phase, _SLOWEST_TRACED) + 1, _SLOWEST_TRACED)
         return performance
-
-    def _report_without_figures(self, faults: list[str]) -> str:
-        """A clean accuracy run has no verdict, and its summary holds only the closing counts."""
-        lines = ["SIMULATED: no real device was measured."] if self._system.simulated else []
-        if faults:
-            self._log.info("result_validity", "INVALID")
-            self._log.info("result_invalid_reason", "; ".join(faults))
-            lines += ["Result is : INVALID", *(f" * {' '.join(fault.split())}" for fault in faults)]
-        return "".join(f"{line}\n" for line in lines)
 
 
 def _overload_faults(plan: Plan, phase: Phase | None) -> list[str]:

@@ -21,6 +21,13 @@ def log_performance(log: Log, performance: Performance) -> None:
     log.info("num_errors", log.status().errors)
 
 
+def log_faults(log: Log, faults: list[str]) -> None:
+    """The verdict of a test with no performance figures. A clean accuracy run has none."""
+    if faults:
+        log.info("result_validity", "INVALID")
+        log.info("result_invalid_reason", "; ".join(faults))
+
+
 def _verdict(performance: Performance) -> Iterator[Entry]:
     yield "result_validity", "VALID" if performance.valid else "INVALID"
     if has_constraints(performance):

@@ -53,6 +53,14 @@ def summary_text(performance: Performance, *, sut_name: str, simulated: bool) ->
     return "\n".join(lines) + "\n"
 
 
+def summary_without_figures(faults: list[str], *, simulated: bool) -> str:
+    """A clean accuracy run has no verdict, and its summary holds only the closing counts."""
+    lines = ["SIMULATED: no real device was measured."] if simulated else []
+    if faults:
+        lines += ["Result is : INVALID", *(f" * {one_line(fault)}" for fault in faults)]
+    return "".join(f"{line}\n" for line in lines)
+
+
 def _heading(title: str) -> list[str]:
     return [_RULE, title, _RULE]
 
