@@ -27,9 +27,11 @@ class _Recipe:
 
 _IMAGE = (TensorSpec("input", "float32", (1, 3, 224, 224)),)
 _TEXT = (
-    TensorSpec("input_ids", "int64", (1, 128), (0, networks.BERT_VOCABULARY)),
+    TensorSpec("input_ids", "int64", (1, 128), (0, networks.BERT_VOCABULARY), networks.BERT_VOCABULARY),
     TensorSpec("attention_mask", "int64", (1, 128), (1, 2)),
-    TensorSpec("token_type_ids", "int64", (1, 128), (0, networks.BERT_TOKEN_TYPES)),
+    TensorSpec(
+        "token_type_ids", "int64", (1, 128), (0, networks.BERT_TOKEN_TYPES), networks.BERT_TOKEN_TYPES
+    ),
 )
 RECIPES = {
     "resnet50": _Recipe(networks.resnet50, _IMAGE, ("batch", 3, "height", "width")),

@@ -60,7 +60,11 @@ class OnnxModel(Model):
         ranges = ValueRanges(graph)
         self.inputs = [
             TensorSpec(
-                item.name, item.dtype, self._signature.shapes[item.name], ranges.of(item.name, item.dtype)
+                item.name,
+                item.dtype,
+                self._signature.shapes[item.name],
+                ranges.of(item.name, item.dtype),
+                ranges.table_rows(item.name),
             )
             for item in self._declared
         ]

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import onnx
 
-# Their results hold values of their first input, unchanged.
-_CARRIERS = frozenset(
-    {"Cast", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Tile"}
-    | {"Transpose", "Unsqueeze"}
+# Their results hold all the values of their first input, unchanged.
+_REARRANGERS = frozenset(
+    {"Expand", "Flatten", "Identity", "Reshape", "Squeeze", "Tile", "Transpose", "Unsqueeze"}
 )
+# Their results hold at least some of them.
+_CARRIERS = _REARRANGERS | {"Cast", "Gather", "Slice", "Split"}
+_INDEX_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 # Their results have the shape of their first input.
 _CONVERSIONS = frozenset({"Cast", "DequantizeLinear", "Identity", "QuantizeLinear"})
 # For an operator and the position of its indices, the position of the table that they look up.
@@ -29,6 +31,7 @@ class ValueRanges:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._readers: defaultdict[str, list[tuple[onnx.NodeProto, int]]] = defaultdict(list)
         self._constant_shapes: dict[str, tuple[int, ...]] = {}
+        self._main_nodes = graph.node
         self._index(graph)
 
     def of(self, name: str, dtype: str) -> tuple[int, int] | None:
@@ -41,6 +44,21 @@ class ValueRanges:
             return _ALL_ONES
         limits = [rows for node, position in uses if (rows := self._table_rows(node, position))]
         return (0, min(*limits, _count_non_negative(dtype))) if limits else None
+
+    def table_rows(self, name: str) -> int | None:
+        """The shortest table that all of this input is looked up in, on every run.
+
+        `of` may be too strict, since it only has to give legal values. This refuses users' data, so it
+        ignores lookups in a branch, and those of a part of the input.
+        """
+        holders, limits = {name}, []
+        for node in self._main_nodes:  # ONNX lists a node after those that feed it
+            for position in (place for place, source in enumerate(node.input) if source in holders):
+                if rows := self._table_rows(node, position):
+                    limits.append(rows)
+                elif _keeps_every_value(node, position):
+                    holders.add(node.output[0])
+        return min(limits, default=None)
 
     def _index(self, graph: onnx.GraphProto) -> None:
         shapes = self._constant_shapes
@@ -73,6 +91,12 @@ class ValueRanges:
         shape = None if table is None else self._constant_shapes.get(node.input[table])
         axis = next((item.i for item in node.attribute if item.name in ("axis", "gather_axis")), 0)
         return shape[axis] if shape and -len(shape) <= axis < len(shape) else None
+
+
+def _keeps_every_value(node: onnx.NodeProto, position: int) -> bool:
+    if node.op_type == "Cast":
+        return any(item.name == "to" and item.i in _INDEX_TYPES for item in node.attribute)
+    return node.op_type == "Concat" or (node.op_type in _REARRANGERS and position == 0)
 
 
 def _count_non_negative(dtype: str) -> int:

@@ -24,6 +24,7 @@ class TensorSpec:
     dtype: str  # numpy's name for it
     shape: tuple[int, ...]  # with the batch axis, of 1; an output has -1 where only running it can tell
     value_range: tuple[int, int] | None = None  # the integers to generate; high is exclusive
+    table_rows: int | None = None  # of the shortest table that every one of its values is sure to index
 
     @property
     def nbytes(self) -> int:

@@ -32,6 +32,8 @@ def fit_to_model(specs: Sequence[TensorSpec], source: Source, limit: int | None)
     if source.is_json and count != 1:
         raise UsageError(f"{source.where} holds {count} samples; each line must hold one")
     columns = [_cast(rows[spec.name][:limit], dtype_of(spec), places[spec.name]) for spec in specs]
+    for spec, column in zip(specs, columns, strict=True):
+        _check_indices(column, spec, places[spec.name])
     return [tuple(column[row, ...] for column in columns) for row in range(min(count, limit or count))]
 
 
@@ -123,3 +125,17 @@ def _cast(array: NDArray[Any], dtype: np.dtype[Any], place: str) -> NDArray[Any]
     if changed.any():
         raise UsageError(f"{place} holds {array[changed][0]}, which the model's {dtype} cannot represent")
     return result
+
+
+def _check_indices(samples: NDArray[Any], spec: TensorSpec, place: str) -> None:
+    """A card reads past a table without complaint, and the simulator does not look at all."""
+    rows = spec.table_rows
+    if rows is None or samples.dtype.kind not in "iu" or not samples.size:
+        return
+    for position in (samples.argmax(), samples.argmin()):
+        value = int(samples.flat[position])
+        if not -rows <= value < rows:  # ONNX counts a negative index from the end
+            row = f" in row {position // samples[0].size}" if len(samples) > 1 else ""
+            raise UsageError(
+                f"{place} holds {value}{row}, but the model looks it up in a table of {rows} entries"
+            )

@@ -119,6 +119,16 @@ def test_a_range_fits_every_table_and_the_type(write):
     assert [s.value_range for s in open_model(write(text, weights), {}).inputs] == [(0, 7), (0, 128), None]
 
 
+def test_only_a_lookup_of_every_value_limits_what_users_may_send(write):
+    model = open_model(write(TEXT, TEXT_WEIGHTS), text_shapes(4))
+    assert [spec.table_rows for spec in model.inputs] == [100, 2, None]
+    text = """(int64[n, 2] pair, int64[n, 1] count) => (float[n, 1] a, float[n, 1] b) {
+        left, right = Split<axis = 1>(pair)  a = Gather(short, left)
+        any = Cast<to = 9>(count)  flag = Cast<to = 7>(any)  b = Gather(short, flag) }"""
+    model = open_model(write(text, {"short": np.ones(2, "float32")}), {})
+    assert [spec.table_rows for spec in model.inputs] == [None, None]
+
+
 @pytest.mark.parametrize("name", ["squeezenet", "shufflenet", "inception_v2"])
 def test_old_exports_that_list_weights_as_inputs(name):
     path = Path(onnx.__file__).parent / f"backend/test/data/light/light_{name}.onnx"
@@ -138,6 +148,7 @@ def test_minilm(batch):
     names = ("input_ids", "attention_mask", "token_type_ids")
     model = open_model(path, dict.fromkeys(names, (1, 64)))
     assert [spec.value_range for spec in model.inputs] == [(0, 30522), (1, 2), (0, 2)]
+    assert [spec.table_rows for spec in model.inputs] == [30522, None, 2]
     assert_matches_onnx_runtime(model, batch)
     with pytest.raises(UsageError, match=r"sequence of 513, but model\.onnx has 512 positions"):
         open_model(path, dict.fromkeys(names, (1, 513)))

@@ -8,9 +8,10 @@ from npubench.errors import UsageError
 from npubench.loadgen.inputs import load_inputs
 from npubench.loadgen.settings import Scenario
 from npubench.loadgen.systems.cpu import CpuSystem
+from npubench.loadgen.systems.device import DeviceSystem
 
 
-def lookup_model(folder, batch_axis="N"):
+def lookup_model(folder, batch_axis="N", index="Identity(ids)"):
     """Gives 10 * id for ids below 5, and the negated ids."""
     path = folder / "lookup.onnx"
     onnx.save(
@@ -19,7 +20,8 @@ def lookup_model(folder, batch_axis="N"):
             lookup (int64[{batch_axis}, 2] ids)
                 => (int64[{batch_axis}, 2] found, int64[{batch_axis}, 2] minus)
             <int64[5] table = {{0, 10, 20, 30, 40}}> {{
-                found = Gather(table, ids)
+                index = {index}
+                found = Gather(table, index)
                 minus = Neg(ids)
             }}"""),
         path,
@@ -44,14 +46,25 @@ def test_outputs_are_split_by_sample(runs, tmp_path, batch_axis, batch, streams)
 def test_an_illegal_sample_is_named_by_its_line(runs, tmp_path, capfd):
     path = tmp_path / "a.jsonl"
     path.write_text("[0, 1]\n[2, 77]\n")
-    with CpuSystem(lookup_model(tmp_path), shapes={}, inputs=path) as system:
+    model = lookup_model(tmp_path, index="Abs(ids)")  # only running it can tell what is legal
+    with CpuSystem(model, shapes={}, inputs=path) as system:
         message = str(runs.run(system).exception)
     assert "a.jsonl, line 2: Gather node" in message
     assert "77" in message
     path.write_text("[2, 77]\n")
     with pytest.raises(UsageError, match=r"a\.jsonl, line 1"):
-        CpuSystem(lookup_model(tmp_path), shapes={}, inputs=path)
+        CpuSystem(model, shapes={}, inputs=path)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("system", [CpuSystem, DeviceSystem])
+@pytest.mark.parametrize("bad", [5, -6])
+def test_an_index_outside_its_table_is_refused_before_the_run(tmp_path, system, bad):
+    np.save(tmp_path / "a.npy", [[0, 4], [-5, 1], [2, bad]])
+    options = {"shapes": {}, "inputs": tmp_path / "a.npy"}
+    with pytest.raises(UsageError, match=rf"a\.npy: input 'ids' holds {bad} in row 2, .* table of 5 entries"):
+        system(lookup_model(tmp_path), **options)
+    system(lookup_model(tmp_path), samples=2, **options).close()
 
 
 @pytest.mark.outside
