@@ -229,6 +229,8 @@ class _Run:
         overload = _overload_faults(plan, phase)
         for fault in [*test.unlogged_faults(), *overload]:
             log.error("error_runtime", fault)
+        if phase:
+            self._trace_slowest(phase)  # before the verdict, since this may be what fills the disk
         faults = [note.text for note in self._options.notes if note.level == "error"]
         faults += filter(None, [*test.system_faults(), test.interruption, *overload, log.status().failure])
 
@@ -256,16 +258,19 @@ class _Run:
         )
 
     def _measure(self, plan: Plan, phase: Phase, faults: list[str]) -> Performance:
-        events = self._log.paths.events
-        performance = measure(events, plan, phase, faults)
+        performance = measure(self._log.paths.events, plan, phase, faults)
         log_performance(self._log, performance)
+        return performance
+
+    def _trace_slowest(self, phase: Phase) -> None:
         if (
             self._options.trace is Trace.SHORT
             and sum(p.samples_issued for p in self._test.phases) > _FIRST_TRACED
         ):
+            self._log.flush()
+            threshold_ns = slowest_threshold(self._log.paths.events, phase, _SLOWEST_TRACED)
             # Strictly slower, or early samples that tie at the threshold would crowd out the slowest.
-            self._log.trace_slowest(slowest_threshold(events, phase, _SLOWEST_TRACED) + 1, _SLOWEST_TRACED)
-        return performance
+            self._log.trace_slowest(threshold_ns + 1, _SLOWEST_TRACED)
 
 
 def _overload_faults(plan: Plan, phase: Phase | None) -> list[str]:

@@ -1,5 +1,8 @@
+import itertools
 import json
+import resource
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ from npubench.loadgen.settings import Mode, Scenario, Settings
 from npubench.loadgen.systems.null import Null
 from npubench.loadgen.warm_up import warm_up
 from npubench.native.issue import Stop
-from npubench.native.log import LogPaths
+from npubench.native.log import Log, LogPaths
 from npubench.native.python import CallbackSystem, QuerySampleResponse, QuerySamplesComplete
 from npubench.records.events import read_records
 
@@ -73,6 +76,31 @@ def test_a_long_runs_trace_holds_its_first_and_its_slowest_queries(tmp_path):
     assert slowest["latency_ns"][-1] == outcome.performance.latency.max
     assert traced >= {*range(10_000), *slowest["seq"].tolist()}
     assert len(traced) <= 11_000
+
+
+def test_a_disk_that_fills_with_the_slowest_queries_gives_one_verdict_everywhere(tmp_path, monkeypatch):
+    trace_slowest, usual = Log.trace_slowest, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def on_a_full_disk(log, *arguments):
+        log.flush()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (log.paths.trace.stat().st_size, usual[1]))
+        try:
+            trace_slowest(log, *arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+    def slow_at_the_end(query):
+        if next(calls) > 10_000:
+            time.sleep(0.001)
+        answer(query)
+
+    calls = itertools.count()
+    monkeypatch.setattr(Log, "trace_slowest", on_a_full_disk)
+    outcome = run(tmp_path, system_of(slow_at_the_end), Trace.SHORT, min_query_count=10_020)
+    assert "mlperf_log_trace.json" in outcome.log_failure
+    assert not outcome.performance.valid
+    assert "Result is : INVALID" in (tmp_path / "mlperf_log_summary.txt").read_text()
+    assert '"result_validity", "value": "INVALID"' in (tmp_path / "mlperf_log_detail.txt").read_text()
 
 
 def test_coalescing_keeps_the_query_limit(tmp_path):
