@@ -132,6 +132,7 @@ typedef struct nb_acl {
 
     /* When a recorded event will complete, which lets the virtual clock jump there. */
     int64_t (*event_time)(const nb_acl_event *event);
-    /* Whether the current device's next copies and executions handle real bytes, or only take time. */
-    void (*carry_data)(bool carry);
+    /* How many real samples the current device's next batch has. With 0, its copies and execution handle
+     * no bytes, and only take time. */
+    void (*carry_data)(size_t samples);
 } nb_acl;

@@ -100,7 +100,7 @@ bool nb_batch_launch(nb_device *device, nb_lane *lane, nb_batch_slot *slot) {
     while (executor->gears.batch[slot->gear] < slot->count) slot->gear++;
     slot->first_sequence = nb_sample_sequence(slot->samples[0].id);
     slot->has_data = wants_data(executor, slot);
-    if (executor->acl.carry_data) executor->acl.carry_data(slot->has_data);
+    if (executor->acl.carry_data) executor->acl.carry_data(slot->has_data ? slot->count : 0);
 
     return begin_stage(device, lane, slot, NB_COPY_IN) && copy_in(device, lane, slot) &&
            end_stage(device, lane, slot, NB_COPY_IN) && begin_stage(device, lane, slot, NB_COMPUTE) &&

@@ -24,7 +24,7 @@ const nb_acl *nb_sim_open(const nb_sim_options *options) {
     nb_sim = (nb_sim_machine){.options = *options, .is_open = true};
     for (uint32_t id = 0; id < options->device_count; id++) {
         nb_sim.devices[id].next_address = ADDRESS_SPACE * (id + 1);
-        nb_sim.devices[id].carries_data = true;
+        nb_sim.devices[id].carried_samples = SIZE_MAX;
     }
     nb_sim_context = NULL;
     nb_sim_aclInit(NULL);

@@ -132,9 +132,9 @@ nb_acl_status nb_sim_aclrtMemset(void *address, size_t room, int32_t value, size
     return NB_ACL_OK;
 }
 
-void nb_sim_carry_data(bool carry) {
+void nb_sim_carry_data(size_t samples) {
     nb_sim_device *device = nb_sim_current_device();
-    if (device) device->carries_data = carry;
+    if (device) device->carried_samples = samples;
 }
 
 nb_acl_status nb_sim_aclrtMemcpyAsync(void *to, size_t room, const void *from, size_t bytes, int kind,
@@ -153,7 +153,7 @@ nb_acl_status nb_sim_aclrtMemcpyAsync(void *to, size_t room, const void *from, s
     }
     nb_sim_block *block = nb_sim_find_block(device->blocks, on_device, bytes);
     if (!block) return outside_device_memory();
-    if (device->carries_data) {
+    if (device->carried_samples > 0) {
         uint8_t *contents = nb_sim_contents(block, on_device);
         if (!contents) return NB_ACL_NO_HOST_MEMORY;
         memcpy(is_inward ? contents : to, is_inward ? from : contents, bytes);

@@ -1,6 +1,7 @@
 /* Simulated models: loading, datasets, gears and execution. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "sim/program.h"
 
@@ -156,14 +157,26 @@ static bool datasets_fit(const nb_sim_device *device, const nb_sim_program *prog
     return true;
 }
 
-__attribute__((noinline)) static nb_acl_status compute(const nb_sim_device *device, size_t input_count,
+/* Nothing was copied to a short batch's padding. A card computes on whatever lies there and nobody reads the
+ * result, but ONNX Runtime would fail the whole batch over, say, a division by one of those zeros. */
+static void repeat_last_sample(uint8_t *rows, size_t row_bytes, size_t samples, size_t batch) {
+    for (size_t row = samples; row < batch; row++) {
+        memcpy(rows + row * row_bytes, rows + (samples - 1) * row_bytes, row_bytes);
+    }
+}
+
+__attribute__((noinline)) static nb_acl_status compute(const nb_sim_device *device,
+                                                       const nb_sim_program *program,
                                                        const nb_acl_dataset *inputs,
                                                        const nb_acl_dataset *outputs, uint64_t batch) {
+    size_t input_count = program->input_count;
     void *tensors[2 * NB_SIM_MAX_TENSORS];
     for (size_t i = 0; i < input_count + outputs->count; i++) {
         void *address = (i < input_count ? inputs->buffers[i] : outputs->buffers[i - input_count]).address;
         tensors[i] = nb_sim_contents(nb_sim_find_block(device->blocks, address, 0), address);
         if (!tensors[i]) return NB_ACL_NO_HOST_MEMORY;
+        if (i < input_count)
+            repeat_last_sample(tensors[i], program->input_bytes[i], device->carried_samples, batch);
     }
     const char *failure = nb_sim.options.compute(batch, tensors);
     return failure ? nb_sim_refuse(NB_ACL_EXECUTION_FAILED, "%s", failure) : NB_ACL_OK;
@@ -186,8 +199,8 @@ nb_acl_status nb_sim_aclmdlExecuteAsync(uint32_t id, const nb_acl_dataset *input
     uint64_t batch = inputs->batch ? inputs->batch : nb_sim_largest_batch(program);
     size_t gear = find_gear(program, batch);
     if (gear == program->gear_count) return no_such_gear(batch);
-    if (device->carries_data && nb_sim.options.compute) {
-        nb_acl_status status = compute(device, program->input_count, inputs, outputs, batch);
+    if (device->carried_samples > 0 && nb_sim.options.compute) {
+        nb_acl_status status = compute(device, program, inputs, outputs, batch);
         if (status != NB_ACL_OK) return status;
     }
     nb_acl_event *before = device->last_event;

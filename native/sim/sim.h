@@ -33,7 +33,7 @@ typedef struct {
     _Alignas(NB_CACHE_LINE) int64_t free_ns[NB_SIM_ENGINES];
     int64_t skipped_ns;       /* the host cannot wait on a virtual clock, so the device jumps ahead instead */
     nb_acl_event *last_event; /* if recording it was the last thing enqueued on the device */
-    bool carries_data;
+    size_t carried_samples;   /* see carry_data; all of them until told otherwise */
     uint32_t references;
     uint32_t streams;
     uint32_t events;
@@ -123,7 +123,7 @@ int64_t nb_sim_event_time(const nb_acl_event *event);
 void nb_sim_wait_until(nb_sim_device *device, int64_t time_ns);
 
 /* memory.c */
-void nb_sim_carry_data(bool carry);
+void nb_sim_carry_data(size_t samples);
 /* Takes memory from the device, or refuses with `status` and says what `purpose` needed. */
 nb_acl_status nb_sim_reserve(nb_sim_device *device, uint64_t bytes, const char *purpose,
                              nb_acl_status status);

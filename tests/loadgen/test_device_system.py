@@ -61,6 +61,17 @@ def test_outputs_are_onnx_runtimes(tmp_path, batch_axis, batch, scenario, virtua
     assert outputs == expected
 
 
+@pytest.mark.parametrize("batch_axis", ["N", 4])
+def test_padding_cannot_fail_a_batch_of_legal_samples(tmp_path, batch_axis):
+    text = f"""<ir_version: 8, opset_import: ["" : 17]>
+        net (int64[{batch_axis}, 1] x) => (int64[{batch_axis}, 1] y) <int64 k = {{100}}> {{
+            y = Div(k, x) }}"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "net.onnx")
+    np.savez(tmp_path / "inputs.npz", x=[[1], [4], [10]])
+    _, outputs = run(tmp_path, open_net(tmp_path, batch=4), Settings(Scenario.OFFLINE, Mode.ACCURACY))
+    assert [np.frombuffer(outputs[index], "int64").item() for index in range(3)] == [100, 25, 10]
+
+
 def test_submission_mode_computes_only_the_outputs_that_it_logs(tmp_path, monkeypatch):
     expected = write_model(tmp_path)
     batches = []
