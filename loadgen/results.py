@@ -94,8 +94,10 @@ class Performance:
         return per_second(self.samples, self.duration_ns)
 
     @property
-    def score(self) -> Score:
+    def score(self) -> Score | None:
         """The scenario's MLPerf metric. A stream too short for an estimate gives its plain percentile."""
+        if not self.samples:
+            return None
         if self.plan.scenario is Scenario.SERVER:
             return Score("completed samples per second", self.throughput, "samples/s")
         if self.plan.scenario is Scenario.OFFLINE:
@@ -105,7 +107,7 @@ class Performance:
         found = self.distributions.get(metric)
         if found and percentile in found.estimates:
             return Score(f"{name} estimate", found.estimates[percentile].value_ns, "ns")
-        return Score(name, found.percentiles[percentile] if found else 0, "ns")
+        return Score(name, found.percentiles[percentile], "ns") if found else None
 
     @property
     def latency(self) -> Distribution | None:

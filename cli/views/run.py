@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...loadgen.distribution import percentile_name
-from ...loadgen.results import Performance, ReasonKind
+from ...loadgen.results import Performance, ReasonKind, Score
 from ...loadgen.run.folder import DEFAULT_PARENT
 from ...loadgen.run.result import Result
 from ...loadgen.run.targets import Kind, kind_of, on_virtual_clock, short_name
@@ -79,8 +79,8 @@ def _title(result: Result) -> Text:
 
 def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
     performance, options = result.performance, result.options
-    if performance and performance.samples:
-        yield Text("So far" if result.failure else "Score", "dim"), _score(performance)
+    if performance and (score := performance.score):
+        yield Text("So far" if result.failure else "Score", "dim"), _score(score, performance.throughput)
         for bound in _bounds(performance):
             yield Text("Bound", "dim"), bound
     yield Text("Ran", "dim"), Text(_extent(result))
@@ -111,12 +111,11 @@ def _causes(result: Result) -> list[str]:
     return [text for text in result.reasons if text not in following]
 
 
-def _score(performance: Performance) -> Text:
-    score = performance.score
+def _score(score: Score, throughput: float) -> Text:
     value = format_duration(score.value) if score.unit == "ns" else format_rate(score.value)
     text = Text.assemble((value, "bold"), f" {score.name}")
     if score.unit == "ns":
-        text.append(f"  ({format_rate(performance.throughput)} samples/s)", "dim")
+        text.append(f"  ({format_rate(throughput)} samples/s)", "dim")
     return text
 
 

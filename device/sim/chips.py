@@ -34,15 +34,19 @@ def chip_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 
 
-def load_chip(name: str) -> Chip:
+def proper_name(name: str) -> str:
     """Case, separators and a leading "Ascend" do not matter."""
-    import yaml
-
     names = chip_names()
     found = next((known for known in names if _key(known) == _key(name)), None)
     if found is None:
         raise UsageError(f"there is no simulated chip {name!r}: choose from {', '.join(names)}")
-    path = _FOLDER / f"{found}.yaml"
+    return found
+
+
+def load_chip(name: str) -> Chip:
+    import yaml
+
+    path = _FOLDER / f"{proper_name(name)}.yaml"
     figures = yaml.safe_load(path.read_bytes())
     if (version := figures.pop("format", None)) != FORMAT:
         raise UsageError(f"{path} has format {version}, and npubench reads {FORMAT}")

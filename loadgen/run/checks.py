@@ -55,6 +55,8 @@ def _check_scenario(options: Options) -> None:
     if scenario is not Scenario.SERVER:
         pace = "sizes itself from the warm-up" if scenario is Scenario.OFFLINE else "waits for each answer"
         refuse(options, ["qps"], f"in the {scenario_name(scenario)} scenario, which {pace}")
+    if scenario is Scenario.OFFLINE and options.batch_wait_ns:
+        refuse(options, ["batch_wait"], "in the offline scenario, which sends every sample at once")
     if scenario is Scenario.SINGLE_STREAM:
         why = "in the single-stream scenario, which sends one sample at a time; try --scenario offline"
         if (options.streams or 1) > 1:

@@ -63,7 +63,7 @@ class Result:
             "simulated": self.simulated,
             "scenario": self.test_settings.scenario.value,
             "mode": self.test_settings.mode.value,
-            "score": asdict(performance.score) if performance and performance.samples else None,
+            "score": asdict(performance.score) if performance and performance.score else None,
             "queries": self.queries,
             "samples": self.samples,
             "errors": self.errors,

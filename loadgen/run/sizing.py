@@ -34,6 +34,8 @@ def size_run(options: Options, request: Request, samples_per_second: float | Non
             settings = replace(settings, offline_expected_qps=rate)
         settings, extended = _extend_for_percentile(settings, request, rate)
         settings, capped = _fit_under_maximum(settings, request, rate)
+        if settings.min_query_count > needed_count(settings)[0]:
+            extended = ""  # the maximum has become the count, and it is enough
         settings = _expect_latency(settings, rate)
         notes = [note for note in (extended, capped) if note]
         if settings.scenario is Scenario.SERVER and not is_bounded(settings):

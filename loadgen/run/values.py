@@ -10,6 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...device.sim.chips import proper_name
 from ...errors import UsageError
 from ...units import parse_duration
 
@@ -145,7 +146,7 @@ def device(value: Any, name: str) -> Device:
     ids = tuple(count(0, _MOST_DEVICES - 1)(id, f"each device id of {name}") for id in listed.split(","))
     if len(set(ids)) < len(ids):
         raise UsageError(f"{name} lists a device twice: {value}")
-    return Device(match["kind"].lower(), chip or DEFAULT_CHIP, ids)
+    return Device(match["kind"].lower(), proper_name(chip) if chip else DEFAULT_CHIP, ids)
 
 
 def shapes(value: Any, name: str) -> dict[str, tuple[int, ...]]:

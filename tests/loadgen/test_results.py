@@ -173,7 +173,7 @@ def test_an_event_log_that_a_full_disk_left_empty_is_a_fault(run, paths):
 @pytest.mark.parametrize("tokens", [False, True])
 def test_a_run_with_no_samples_still_has_whole_logs(run, paths, scenario, tokens):
     performance = run([], scenario=scenario, use_token_latencies=tokens)
-    assert (performance.valid, performance.latency, performance.score.value) == (False, None, 0)
+    assert (performance.valid, performance.latency, performance.score) == (False, None, None)
     summary, detail = logs(paths, performance)
     assert "Result is : INVALID\n" in summary
     assert not re.search(r"\b(nan|inf|None)\b", summary)

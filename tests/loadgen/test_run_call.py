@@ -30,6 +30,14 @@ def test_a_callable_is_a_target(tmp_path):
     assert (result.queries, len(seen), set(seen)) == (70, 75, {0, 1, 2})
 
 
+def test_a_score_that_was_never_measured_is_absent(tmp_path):
+    def no_tokens(index):
+        yield from ()
+
+    result = npubench.run(no_tokens, max_queries=64, warmup=0, out=tmp_path)
+    assert (result.verdict, result.score) == ("INVALID", None)
+
+
 @pytest.mark.parametrize("warmup", [0, 5])
 def test_the_functions_own_exception_is_raised_once_results_are_written(tmp_path, warmup):
     with pytest.raises(ZeroDivisionError):
@@ -43,6 +51,7 @@ def test_the_functions_own_exception_is_raised_once_results_are_written(tmp_path
         (1000, {}, 64, None),
         (2, {}, 64, "p90 needs 64 queries, so the run is extended to about 32.0 s."),
         (2, {"min_queries": 500}, 500, None),
+        (None, {"max_queries": 100}, 100, None),
         (1000, {"latency": "1s", "percentile": 99.9}, 6636, None),
         (
             None,

@@ -37,7 +37,7 @@ def from_yaml(tmp_path, text, encoding="utf-8", **flags):
         ("seed", "16159082839903944936", "seed", 16159082839903944936),
         ("device", "sim:910B3:0,1", "device", Device("sim", "910B3", (0, 1))),
         ("device", "sim:0,1", "device", Device("sim", "310P3", (0, 1))),
-        ("device", "sim:310", "device", Device("sim", "310", (0,))),
+        ("device", "SIM:ascend910b3", "device", Device("sim", "910B3", (0,))),
         ("shape", ["x:0:1,3", "a:1x2;b:1"], "shape", {"x:0": (1, 3), "a": (1, 2), "b": (1,)}),
         ("shape", {"ids": (1, 64)}, "shape", {"ids": (1, 64)}),
     ],
@@ -61,6 +61,7 @@ def test_values(name, value, field, expected):
         ({"percentile": 100}, "--percentile must be a percentage"),
         ({"shape": "1,64"}, "needs an input's name"),
         ({"shape": "a:1,-1"}, "each axis of --shape a"),
+        ({"device": "sim:310"}, "no simulated chip '310'"),
         ({"device": "gpu"}, "--device must be"),
         ({"device": "sim:310P3:0,0"}, "twice"),
         ({"out": ""}, "--out is empty"),
@@ -77,6 +78,7 @@ def test_values(name, value, field, expected):
         ({"tpot": "1ms"}, "--tpot has no effect"),
         ({"batch": 8}, "--batch has no effect in the single-stream"),
         ({"qps": 5, "batch_wait": "1ms"}, "--batch-wait has no effect"),
+        ({"scenario": "offline", "batch": 8, "batch_wait": "1ms"}, "--batch-wait has no effect"),
         ({"qps": 5, "scenario": "offline"}, "--qps has no effect"),
         ({"qps": 5, "percentile": 90}, "--percentile has no effect"),
         ({"mode": "accuracy", "duration": "1s"}, "--duration has no effect"),
@@ -98,7 +100,9 @@ def test_yaml_means_what_it_says(tmp_path, encoding):
 
 
 def test_flags_win_over_yaml(tmp_path):
-    options = from_yaml(tmp_path, "qps: 5\nbatch:\u00a02\nshape: {a: [1, 2], b: '1,3'}", qps="7", shape=["b:1,4"])
+    options = from_yaml(
+        tmp_path, "qps: 5\nbatch:\u00a02\nshape: {a: [1, 2], b: '1,3'}", qps="7", shape=["b:1,4"]
+    )
     assert (options.qps, options.batch, options.shape) == (7, 2, {"a": (1, 2), "b": (1, 4)})
 
 
