@@ -8,6 +8,7 @@ from .early_stopping import most_over
 
 REPORTED_PERCENTILES = (0.5, 0.9, 0.95, 0.97, 0.99, 0.999)
 _HISTOGRAM_BINS = 16
+TAIL_COUNT = 1_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Distribution:
     """The reported ones, and those that the run's settings name."""
     estimates: dict[float, Estimate]
     """Those that the scenario asks for and that have enough values."""
+    tail_start: int
+    """At most TAIL_COUNT values are larger than this."""
     over_bound: int
     histogram: list[Bin]
 
@@ -52,10 +55,11 @@ def distributions(
     estimate_ranks = {
         metric: _estimate_ranks(size, estimated.get(metric, ())) for metric, size in sizes.items()
     }
+    tail_ranks = {metric: max(size - TAIL_COUNT, 0) for metric, size in sizes.items()}
     values = scan.select(
         (metric, rank)
         for metric in sizes
-        for rank in (*ranks[metric].values(), *estimate_ranks[metric].values())
+        for rank in (*ranks[metric].values(), *estimate_ranks[metric].values(), tail_ranks[metric])
     )
 
     def describe(metric: Metric) -> Distribution:
@@ -70,6 +74,7 @@ def distributions(
                 p: Estimate(values[metric, rank], discarded=summary.size - 1 - rank)
                 for p, rank in estimate_ranks[metric].items()
             },
+            tail_start=values[metric, tail_ranks[metric]] if tail_ranks[metric] else -1,
             over_bound=summary.over_bound,
             histogram=scan.histogram(metric, _HISTOGRAM_BINS),
         )

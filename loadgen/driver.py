@@ -10,17 +10,18 @@ from typing import Literal
 
 from ..native.issue import Phase, Stop
 from ..native.log import Log, LogPaths
+from ..native.stats import Metric
 from .bisection import bisect_peak
+from .distribution import TAIL_COUNT
 from .logs import log_faults, log_performance, log_preamble, summary_text, summary_without_figures
 from .plan import Plan, check_query_fits, make_plan
-from .results import Performance, measure, slowest_threshold
+from .results import Performance, measure
 from .sets import accuracy_sets, performance_set
 from .settings import Mode, Settings
 from .supervised import Progress, SupervisedTest
 from .systems.base import System
 
 _FIRST_TRACED = 10_000
-_SLOWEST_TRACED = 1_000
 _LIMITS = {Stop.MAX_QUERIES: "max_query_count", Stop.MAX_DURATION: "max_duration_ms"}
 
 
@@ -229,21 +230,23 @@ class _Run:
         overload = _overload_faults(plan, phase)
         for fault in [*test.unlogged_faults(), *overload]:
             log.error("error_runtime", fault)
-        if phase:
-            self._trace_slowest(phase)  # before the verdict, since this may be what fills the disk
         faults = [note.text for note in self._options.notes if note.level == "error"]
         faults += filter(None, [*test.system_faults(), test.interruption, *overload, log.status().failure])
 
-        performance = self._measure(plan, phase, faults) if phase else None
-        if performance:
+        performance = None
+        if phase:
+            performance = measure(log.paths.events, plan, phase, faults)
+            self._trace_slowest(performance)
+            if _add_new(faults, log.status().failure):  # the trace may be what fills the disk
+                performance = measure(log.paths.events, plan, phase, faults)
+            log_performance(log, performance)
             summary = summary_text(performance, sut_name=self._system.name, simulated=self._system.simulated)
         else:
             log_faults(log, faults)
             summary = summary_without_figures(faults, simulated=self._system.simulated)
         status = log.close(summary)
-        if status.failure and status.failure not in faults:
-            faults.append(status.failure)
-            performance = self._measure(plan, phase, faults) if phase else None
+        if _add_new(faults, status.failure) and phase:
+            performance = measure(log.paths.events, plan, phase, faults)
         only_a_backlog = len(test.system_faults()) == 1 and phases and phases[-1].stop is Stop.BACKLOG
         return Outcome(
             plan=plan,
@@ -257,20 +260,17 @@ class _Run:
             exception=test.exception,
         )
 
-    def _measure(self, plan: Plan, phase: Phase, faults: list[str]) -> Performance:
-        performance = measure(self._log.paths.events, plan, phase, faults)
-        log_performance(self._log, performance)
-        return performance
-
-    def _trace_slowest(self, phase: Phase) -> None:
-        if (
-            self._options.trace is Trace.SHORT
-            and sum(p.samples_issued for p in self._test.phases) > _FIRST_TRACED
-        ):
-            self._log.flush()
-            threshold_ns = slowest_threshold(self._log.paths.events, phase, _SLOWEST_TRACED)
+    def _trace_slowest(self, performance: Performance) -> None:
+        if self._options.trace is Trace.SHORT and (latency := performance.distributions.get(Metric.LATENCY)):
             # Strictly slower, or early samples that tie at the threshold would crowd out the slowest.
-            self._log.trace_slowest(threshold_ns + 1, _SLOWEST_TRACED)
+            self._log.trace_slowest(latency.tail_start + 1, TAIL_COUNT)
+
+
+def _add_new(faults: list[str], fault: str | None) -> bool:
+    if fault is None or fault in faults:
+        return False
+    faults.append(fault)
+    return True
 
 
 def _overload_faults(plan: Plan, phase: Phase | None) -> list[str]:

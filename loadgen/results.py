@@ -30,7 +30,6 @@ __all__ = [
     "Score",
     "measure",
     "queries_needed",
-    "slowest_threshold",
 ]
 
 INFERRED_MULTI_STREAM_PERCENTILE = 0.99
@@ -170,16 +169,6 @@ def _measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> P
         duration_ns=duration_ns,
         final_query_done_ns=duration_ns if final_ns is None else final_ns - phase.start_ns,
     )
-
-
-def slowest_threshold(events: Path, phase: Phase, count: int) -> int:
-    """The latency of the count-th slowest sample, or 0 when the log holds fewer."""
-    try:
-        scan = Scan(events, _seqs(phase))
-    except NpubenchError:  # measure() reports it
-        return 0
-    key = Metric.LATENCY, scan.summaries[Metric.LATENCY].size - max(count, 1)
-    return scan.select([key])[key] if key[1] >= 0 else 0
 
 
 def scored_metric(plan: Plan) -> Metric:

@@ -10,7 +10,7 @@ from ..settings import Scenario
 from ..verdict import limits_of, ranked_metric, server_queries_needed
 
 _NOTHING = Distribution(
-    count=0, min=0, mean=0, max=0, percentiles={}, estimates={}, over_bound=0, histogram=[]
+    count=0, min=0, mean=0, max=0, percentiles={}, estimates={}, tail_start=-1, over_bound=0, histogram=[]
 )
 
 

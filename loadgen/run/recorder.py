@@ -118,5 +118,5 @@ def _cause(error: BaseException | None) -> str:
 
 def _sentence(text: str) -> str:
     """Starts with a capital, unless it starts with a name such as a file's."""
-    starts_with_word = text.partition(" ")[0].isalpha()
+    starts_with_word = text.partition(" ")[0].isalpha() and text.partition(" ")[0].islower()
     return (text[0].upper() + text[1:] if starts_with_word else text).rstrip(".") + "."

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,4 +38,14 @@ int64_t nb_set_timer_slack(int64_t slack_ns) {
     int64_t previous = prctl(PR_GET_TIMERSLACK, 0, 0, 0, 0);
     prctl(PR_SET_TIMERSLACK, (unsigned long)slack_ns, 0, 0, 0);
     return previous;
+}
+
+void *nb_allocate_dense(size_t bytes) {
+    const uintptr_t huge_page = (uintptr_t)2 << 20;
+    char *block = calloc(1, bytes);
+    if (block && bytes >= 2 * huge_page) {
+        size_t unaligned = -(uintptr_t)block % huge_page;
+        madvise(block + unaligned, (bytes - unaligned) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+    return block;
 }

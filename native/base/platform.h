@@ -2,10 +2,18 @@
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define NB_CACHE_LINE 64
 #define NB_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+
+/* The default model of a shared object calls the loader on each use, and mallocs on the first. */
+#ifdef __GLIBC__
+#define NB_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+#define NB_THREAD_LOCAL _Thread_local
+#endif
 
 uint32_t nb_thread_id(void);
 
@@ -21,6 +29,9 @@ void nb_futex_wake(_Atomic uint32_t *word);
 
 /* Sets how late the kernel may end this thread's sleeps, and returns the previous allowance. */
 int64_t nb_set_timer_slack(int64_t slack_ns);
+
+/* calloc, for blocks that may be huge and will be filled: page faults would cost more than the filling. */
+void *nb_allocate_dense(size_t bytes);
 
 static inline void nb_cpu_relax(void) {
 #if defined(__x86_64__)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/platform.h"
+
 static _Atomic(nb_chunk *) *ring_entry(const nb_flight *flight, uint64_t sequence) {
     return &flight->ring[sequence / NB_CHUNK_SLOTS % NB_FLIGHT_CHUNKS];
 }
@@ -22,9 +24,9 @@ bool nb_flight_open(nb_flight *flight) {
 }
 
 void nb_flight_free(nb_flight *flight) {
-    while (flight->allocated) {
-        nb_chunk *chunk = flight->allocated;
-        flight->allocated = chunk->next_allocated;
+    while (flight->blocks) {
+        nb_chunk *chunk = flight->blocks;
+        flight->blocks = chunk->next_block;
         free(chunk);
     }
     free(flight->ring);
@@ -50,18 +52,27 @@ void nb_flight_skip_to(nb_flight *flight, uint64_t sequence) {
     flight->oldest = flight->next = sequence;
 }
 
+static bool allocate(nb_flight *flight, uint64_t chunks) {
+    nb_chunk *block = nb_allocate_dense(chunks * sizeof(*block));
+    if (!block) return false;
+    block->next_block = flight->blocks;
+    flight->blocks = block;
+    flight->chunk_count += chunks;
+    while (chunks > 0) retire(flight, &block[--chunks]);
+    return true;
+}
+
+bool nb_flight_reserve(nb_flight *flight, uint64_t samples) {
+    uint64_t chunks = samples / NB_CHUNK_SLOTS + 2; /* they may start and end in the middle of one */
+    return chunks <= flight->chunk_count || allocate(flight, chunks - flight->chunk_count);
+}
+
 bool nb_flight_add_chunk(nb_flight *flight) {
     nb_flight_oldest(flight);
     if (flight->next / NB_CHUNK_SLOTS - flight->oldest / NB_CHUNK_SLOTS >= NB_FLIGHT_CHUNKS) return false;
+    if (!flight->spare && !allocate(flight, 1)) return false;
     nb_chunk *chunk = flight->spare;
-    if (chunk) {
-        flight->spare = chunk->next_spare;
-    } else {
-        chunk = calloc(1, sizeof(*chunk));
-        if (!chunk) return false;
-        chunk->next_allocated = flight->allocated;
-        flight->allocated = chunk;
-    }
+    flight->spare = chunk->next_spare;
     /* Release: a thread with a stale id that lands here sees initialised tags. */
     atomic_store_explicit(ring_entry(flight, flight->next), chunk, memory_order_release);
     flight->filling = chunk;

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct nb_chunk {
     nb_slot slots[NB_CHUNK_SLOTS];
     struct nb_chunk *next_spare;
-    struct nb_chunk *next_allocated;
+    struct nb_chunk *next_block; /* in the first chunk of each allocated block */
 } nb_chunk;
 
 typedef struct {
@@ -43,7 +43,8 @@ typedef struct {
     uint64_t oldest; /* every sample below it is done */
     nb_chunk *filling;
     nb_chunk *spare;
-    nb_chunk *allocated;
+    nb_chunk *blocks;
+    uint64_t chunk_count;
 } nb_flight;
 
 bool nb_flight_open(nb_flight *flight);
@@ -52,6 +53,8 @@ void nb_flight_free(nb_flight *flight);
 void nb_flight_skip_to(nb_flight *flight, uint64_t sequence);
 /* Moves `oldest` up to the first sample that is not done, and returns its slot or NULL. */
 nb_slot *nb_flight_oldest(nb_flight *flight);
+/* Before timing starts: makes room for this many samples at once. False when memory is out. */
+bool nb_flight_reserve(nb_flight *flight, uint64_t samples);
 /* False when memory is out or the ring is full. */
 bool nb_flight_add_chunk(nb_flight *flight);
 

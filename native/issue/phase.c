@@ -35,7 +35,8 @@ static bool draws_accuracy_entry(phase *self) {
     return (value < 1 ? value : value - 1) <= self->plan->accuracy_probability;
 }
 
-static inline void add_sample(phase *self, uint32_t position, int64_t scheduled_ns, int64_t now) {
+__attribute__((always_inline)) static inline void add_sample(phase *self, uint32_t position,
+                                                             int64_t scheduled_ns, int64_t now) {
     nb_test *test = self->test;
     const nb_phase_plan *plan = self->plan;
     uint32_t index = plan->set[position];
@@ -199,9 +200,11 @@ static bool prepare(phase *self) {
     nb_random offset;
     nb_random_seed(&offset, plan->accuracy_seed);
     self->accuracy_offset = nb_random_unit(&offset);
-    bool is_sliced = plan->scenario == NB_SERVER || (plan->scenario == NB_OFFLINE && plan->sliced);
-    self->pending = malloc(sizeof(nb_sample) * (is_sliced ? SLICE : self->schedule.samples_per_query));
-    return nb_samples_open(&self->samples, plan, self->schedule.unrounded_min_queries) && self->pending;
+    uint64_t at_once = self->schedule.samples_per_query;
+    if (plan->scenario == NB_OFFLINE && plan->sliced && at_once > SLICE) at_once = SLICE;
+    self->pending = nb_allocate_dense(sizeof(nb_sample) * (plan->scenario == NB_SERVER ? SLICE : at_once));
+    return nb_samples_open(&self->samples, plan, self->schedule.unrounded_min_queries) && self->pending &&
+           nb_flight_reserve(&self->test->flight, at_once);
 }
 
 static void log_start(const phase *self) {

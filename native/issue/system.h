@@ -30,6 +30,9 @@ typedef struct nb_system {
     int64_t (*step)(void *self);
     /* The thread is about to spin, sleep or leave the loop. A Python system lets go of the GIL here. */
     void (*release)(void *self);
+    /* The thread has slept, and will issue in a few microseconds. Sleep leaves the processor's caches and
+     * predictors cold, so the system may run its own side of `issue` once, with no effect. */
+    void (*rehearse)(void *self);
 } nb_system;
 
 /* Any thread may make the calls below, at any time. A bad id is reported as a fault of the running test.

@@ -24,7 +24,7 @@ static _Atomic(nb_gate *) current_gate = &first_gate;
 static _Atomic bool test_is_open;
 static uint64_t next_first_id = NB_FIRST_ID; /* guarded by test_is_open */
 
-_Thread_local nb_test *nb_issuing_test;
+NB_THREAD_LOCAL nb_test *nb_issuing_test;
 _Atomic uint32_t nb_issuer_bell;
 
 void nb_wake_issuer(void) {
@@ -32,20 +32,15 @@ void nb_wake_issuer(void) {
     nb_futex_wake(&nb_issuer_bell);
 }
 
-nb_test *nb_enter_test(void) {
-    /* The issuing thread is the one that frees the test, so it needs no gate. */
-    nb_test *test = nb_issuing_test;
-    if (test) return atomic_load_explicit(&test->closed, memory_order_relaxed) ? NULL : test;
+nb_test *nb_enter_gate(void) {
     nb_gate *gate = atomic_load(&current_gate);
     atomic_fetch_add(&gate->inside, 1);
-    test = atomic_load(&gate->test);
+    nb_test *test = atomic_load(&gate->test);
     if (!test) atomic_fetch_sub(&gate->inside, 1);
     return test;
 }
 
-void nb_leave_test(nb_test *test) {
-    if (test != nb_issuing_test) atomic_fetch_sub(&test->gate->inside, 1);
-}
+void nb_leave_gate(nb_gate *gate) { atomic_fetch_sub(&gate->inside, 1); }
 
 /* The child of a fork has none of the other threads, and no part in its parent's test. */
 static void forget_test_in_child(void) {

@@ -77,16 +77,27 @@ struct nb_test {
 };
 
 /* The test whose phase this thread is issuing, or NULL. */
-extern _Thread_local nb_test *nb_issuing_test;
+extern NB_THREAD_LOCAL nb_test *nb_issuing_test;
 
 /* Bumped, and woken, whenever a sleeping issuing thread should look again. */
 extern _Atomic uint32_t nb_issuer_bell;
 extern _Atomic int nb_pending_signal;
 void nb_wake_issuer(void);
 
-/* The running test, kept from being freed until nb_leave_test. NULL, and nothing to leave, if none runs. */
-nb_test *nb_enter_test(void);
-void nb_leave_test(nb_test *test);
+nb_test *nb_enter_gate(void);
+void nb_leave_gate(nb_gate *gate);
+
+/* The running test, kept from being freed until nb_leave_test. NULL, and nothing to leave, if none runs.
+ * The issuing thread is the one that frees the test, so it needs no gate. */
+static inline nb_test *nb_enter_test(void) {
+    nb_test *test = nb_issuing_test;
+    if (!test) return nb_enter_gate();
+    return atomic_load_explicit(&test->closed, memory_order_relaxed) ? NULL : test;
+}
+
+static inline void nb_leave_test(nb_test *test) {
+    if (test != nb_issuing_test) nb_leave_gate(test->gate);
+}
 
 void nb_report_fault(nb_test *test, nb_fault fault, const char *format, ...) NB_PRINTF(3, 4);
 /* The number that the trace gives this sample's query. */

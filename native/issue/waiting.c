@@ -14,6 +14,9 @@ static const int64_t LONGEST_SPIN_NS = 220 * NB_MICROSECOND;
 static const int64_t SPIN_RISE_NS = 16 * NB_MICROSECOND;
 static const int64_t SPIN_FALL_NS = 250;
 
+/* What a rehearsal takes when everything is cold. */
+static const int64_t REHEARSAL_NS = 15 * NB_MICROSECOND;
+
 static int64_t earlier(int64_t a, int64_t b) { return a < b ? a : b; }
 static int64_t later(int64_t a, int64_t b) { return a > b ? a : b; }
 static double seconds(int64_t ns) { return (double)ns * 1e-9; }
@@ -116,6 +119,15 @@ static void adapt_spin(nb_waiter *waiter, int64_t overslept_ns) {
     waiter->spin_ns = later(SHORTEST_SPIN_NS, earlier(spin_ns, LONGEST_SPIN_NS));
 }
 
+/* Only for an idle system, whose threads a rehearsal cannot hold up. */
+static void rehearse(nb_test *test, int64_t deadline_ns) {
+    if (!test->system.rehearse || nb_outstanding(test)) return;
+    if (deadline_ns - nb_real_now() < REHEARSAL_NS) return;
+    test->system.rehearse(test->system.self);
+    /* If getting the GIL took until the deadline, it is not queued for a second time. */
+    if (nb_real_now() < deadline_ns) nb_release_system(test);
+}
+
 int64_t nb_wait_until(nb_waiter *waiter, int64_t deadline_ns) {
     nb_test *test = waiter->test;
     if (test->clock->is_virtual) {
@@ -130,13 +142,15 @@ int64_t nb_wait_until(nb_waiter *waiter, int64_t deadline_ns) {
     if (now >= deadline_ns) return now;
     nb_release_system(test);
     int64_t wake_ns = deadline_ns - waiter->spin_ns;
+    bool sleeps = now < wake_ns;
     while (now < wake_ns) {
         uint32_t bell = atomic_load(&nb_issuer_bell);
         if (nb_is_stopping(test)) return now;
         now = doze(waiter, bell, wake_ns - now);
-        if (now >= wake_ns) adapt_spin(waiter, now - wake_ns);
+        if (now >= wake_ns) adapt_spin(waiter, now - wake_ns + (test->system.rehearse ? REHEARSAL_NS : 0));
         nb_keep_house_if_due(waiter, now);
     }
+    if (sleeps) rehearse(test, deadline_ns);
     /* No pause instruction: under a hypervisor a run of them can give the core away. */
     while (now < deadline_ns) now = nb_real_now();
     return now;

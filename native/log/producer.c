@@ -9,11 +9,7 @@
 
 nb_log_shared nb_shared;
 
-/* The default model of a shared object calls the loader on each use, and mallocs on the first. */
-#ifdef __GLIBC__
-__attribute__((tls_model("initial-exec")))
-#endif
-static _Thread_local nb_thread_log *own_log;
+static NB_THREAD_LOCAL nb_thread_log *own_log;
 
 static pthread_key_t exit_key;
 

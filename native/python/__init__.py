@@ -33,13 +33,18 @@ __all__ = [
 ]
 
 
+def _answer_nothing(samples: list[QuerySample]) -> None:
+    """Takes the path of an answer through npubench's types and calls, and gives none."""
+    QuerySamplesComplete([QuerySampleResponse(sample.id, 0, 0) for sample in samples][:0])
+
+
 class CallbackSystem(NativeSystem):
     """Calls `issue(samples)`, or `issue(ids, indices)` when fast, and `flush()` on the issuing thread."""
 
     def __init__(
         self, issue: Callable[..., object], flush: Callable[[], object], *, fast: bool = False
     ) -> None:
-        self._callbacks = (issue, flush)
+        self._callbacks = (issue, flush, _answer_nothing)
         pointer = lib.nb_callback_system_create(
             *(ffi.cast("void *", id(call)) for call in self._callbacks), fast
         )

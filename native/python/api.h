@@ -4,8 +4,9 @@
 
 struct nb_system;
 
-/* Calls issue(samples), or issue(ids, indices) when fast, and flush(). NULL when memory is out. */
-struct nb_system *nb_callback_system_create(void *issue, void *flush, bool fast);
+/* Calls issue(samples), or issue(ids, indices) when fast, and flush(). `stand_in(samples)` must do
+ * nothing; it is called to warm the interpreter after a sleep. NULL when memory is out. */
+struct nb_system *nb_callback_system_create(void *issue, void *flush, void *stand_in, bool fast);
 void nb_callback_system_free(struct nb_system *system);
 
 /* Runs Python's pending signal handlers. An exception from one stops the test. */

@@ -8,6 +8,7 @@ typedef struct {
     nb_system system; /* first, so that freeing it frees the whole */
     PyObject *issue;
     PyObject *flush;
+    PyObject *stand_in;
 } callbacks;
 
 static PyObject *as_object(const nb_sample *sample) {
@@ -55,14 +56,21 @@ static void flush_queries(void *context) {
     check(PyObject_CallNoArgs(self->flush));
 }
 
-struct nb_system *nb_callback_system_create(void *issue, void *flush, bool fast) {
+static void rehearse(void *context) {
+    const callbacks *self = context;
+    callbacks stand_in = {.issue = self->stand_in};
+    issue_objects(&stand_in, &(nb_sample){.id = UINT32_MAX}, 1);
+}
+
+struct nb_system *nb_callback_system_create(void *issue, void *flush, void *stand_in, bool fast) {
     callbacks *self = malloc(sizeof(*self));
     if (!self) return NULL;
-    *self = (callbacks){.issue = issue, .flush = flush};
+    *self = (callbacks){.issue = issue, .flush = flush, .stand_in = stand_in};
     self->system = (nb_system){
         .self = self,
         .issue = fast ? issue_integers : issue_objects,
         .flush = flush_queries,
+        .rehearse = rehearse,
         .release = nb_python_release,
     };
     return &self->system;

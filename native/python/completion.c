@@ -77,7 +77,7 @@ static inline PyObject *give_answer(PyObject *const *arguments, Py_ssize_t posit
     if (read_arguments(&self, arguments, positional, names) < 0) return NULL;
     nb_response few[ON_THE_STACK];
     size_t count = (size_t)Py_SIZE(self.items);
-    self.responses = count <= ON_THE_STACK ? few : PyMem_Malloc(count * sizeof(nb_response));
+    self.responses = count <= ON_THE_STACK ? few : nb_allocate_dense(count * sizeof(nb_response));
     PyObject *result = NULL;
     if (!self.responses) {
         PyErr_NoMemory();
@@ -94,7 +94,7 @@ static inline PyObject *give_answer(PyObject *const *arguments, Py_ssize_t posit
                 (unsigned long long)self.responses[0].id);
         }
     }
-    if (self.responses != few) PyMem_Free(self.responses);
+    if (self.responses != few) free(self.responses);
     Py_DECREF(self.items);
     return result;
 }

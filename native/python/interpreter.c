@@ -6,7 +6,7 @@
 #include "issue/system.h"
 #include "python/api.h"
 
-static _Thread_local struct {
+static NB_THREAD_LOCAL struct {
     bool is_held;
     PyGILState_STATE before;
 } gil;

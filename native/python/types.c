@@ -2,6 +2,8 @@
  */
 #include "python/python.h"
 
+#include "python/cells.h"
+
 typedef struct {
     PyObject_HEAD
     uint64_t fields[];
@@ -11,13 +13,20 @@ enum { SAMPLE_FIELDS = 2, RESPONSE_FIELDS = 4, TOKENS_FIELD = 3 };
 
 static PyTypeObject *sample_type;
 PyTypeObject *nb_python_response_type;
+static PyObject *zero; /* the data and size of most responses in a performance run */
+static nb_cells sample_cells = {.cell_size = sizeof(nb_python_sample)};
+static nb_cells response_cells = {.cell_size = sizeof(nb_python_response)};
 
 static Py_ssize_t field_count(PyObject *self) {
     return PyObject_TypeCheck(self, sample_type) ? SAMPLE_FIELDS : RESPONSE_FIELDS;
 }
 
 /* Takes any integer, numpy's too. As in LoadGen, one that is out of range is a TypeError. */
-static int store(PyObject *self, Py_ssize_t field, PyObject *value) {
+static inline int store(PyObject *self, Py_ssize_t field, PyObject *value) {
+    if (value == zero) {
+        ((record *)self)->fields[field] = 0;
+        return 0;
+    }
     PyObject *number = PyLong_CheckExact(value) ? Py_NewRef(value) : PyNumber_Index(value);
     if (!number) return -1;
     uint64_t bits = field == TOKENS_FIELD ? (uint64_t)PyLong_AsLong(number) : PyLong_AsUnsignedLong(number);
@@ -89,30 +98,41 @@ static PyObject *describe(PyObject *self) {
     return text;
 }
 
-/* Far cheaper than the default for a heap type, which looks for finalisers, weak references and slots. */
-static void destroy(PyObject *self) {
-    PyTypeObject *type = Py_TYPE(self);
-    if (type == sample_type || type == nb_python_response_type) {
-        PyObject_Free(self);
-    } else {
-        ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
-    }
-    Py_DECREF(type);
-}
-
 PyObject *nb_python_sample_new(uint64_t id, uint64_t index) {
-    nb_python_sample *sample = PyObject_Malloc(sizeof(*sample));
+    nb_python_sample *sample = nb_cells_take(&sample_cells);
     if (!sample) return PyErr_NoMemory();
     sample->id = id;
     sample->index = index;
     return PyObject_Init((PyObject *)sample, sample_type);
 }
 
+/* A subclass's objects are larger, and come from Python's allocator. */
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    if (type == sample_type) return nb_python_sample_new(0, 0);
+    if (type != nb_python_response_type) return PyType_GenericNew(type, arguments, keywords);
+    nb_python_response *response = nb_cells_take(&response_cells);
+    if (!response) return PyErr_NoMemory();
+    response->id = response->data = response->size = response->tokens = 0;
+    return PyObject_Init((PyObject *)response, type);
+}
+
+static void destroy(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    if (type == sample_type) {
+        nb_cells_give_back(&sample_cells, self);
+    } else if (type == nb_python_response_type) {
+        nb_cells_give_back(&response_cells, self);
+    } else {
+        ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    }
+    Py_DECREF(type);
+}
+
 static PyTypeObject *add_type(PyObject *module, const char *name, int size, initproc initialiser,
                               PyGetSetDef *fields) {
     static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, NULL}, {0}};
     PyType_Slot slots[] = {
-        {Py_tp_new, PyType_GenericNew},
+        {Py_tp_new, create},
         {Py_tp_init, initialiser},
         {Py_tp_dealloc, destroy},
         {Py_tp_repr, describe},
@@ -120,7 +140,9 @@ static PyTypeObject *add_type(PyObject *module, const char *name, int size, init
         {Py_tp_methods, methods},
         {0},
     };
-    PyType_Spec spec = {name, size, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    /* Immutable also forbids assigning to __class__, which would send an object to the wrong allocator. */
+    PyType_Spec spec = {name, size, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
+                        slots};
     PyTypeObject *type = (PyTypeObject *)PyType_FromSpec(&spec);
     return type && PyModule_AddType(module, type) == 0 ? type : NULL;
 }
@@ -132,6 +154,7 @@ int nb_python_add_types(PyObject *module) {
     static PyGetSetDef sample_fields[] = {FIELD("id", 0), FIELD("index", 1), {0}};
     static PyGetSetDef response_fields[] = {
         FIELD("id", 0), FIELD("data", 1), FIELD("size", 2), FIELD("n_tokens", TOKENS_FIELD), {0}};
+    zero = PyLong_FromLong(0);
     sample_type = add_type(module, "npubench.native.python.QuerySample", sizeof(nb_python_sample),
                            initialise_sample, sample_fields);
     if (!sample_type) return -1;

@@ -2,13 +2,12 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 
 from npubench.loadgen.logs import log_performance, log_preamble, summary_text
 from npubench.loadgen.plan import make_plan
-from npubench.loadgen.results import ReasonKind, measure, slowest_threshold
+from npubench.loadgen.results import ReasonKind, measure
 from npubench.loadgen.settings import Bounds, Scenario, Settings
 from npubench.native.issue import Phase, Stop
 from npubench.native.log import Log, LogPaths
@@ -166,7 +165,6 @@ def test_an_event_log_that_a_full_disk_left_empty_is_a_fault(run, paths):
     assert (performance.valid, performance.samples) == (False, 0)
     assert performance.reasons[0].text == "The disk is full."
     assert performance.reasons[1].text.endswith("events.bin: it is empty")
-    assert slowest_threshold(paths.events, good.phase, 1) == 0
 
 
 @pytest.mark.parametrize("scenario", Scenario)
@@ -203,7 +201,6 @@ def test_long_durations_and_seeds_keep_all_their_digits(run, paths):
     assert (detail["effective_min_duration_ms"], detail["effective_qsl_rng_seed"]) == (12_345_678, 2**64 - 1)
 
 
-def test_the_slowest_threshold(run, paths):
-    phase = run([5, 9, 7, 1]).phase
-    assert [slowest_threshold(paths.events, phase, count) for count in (1, 2, 4, 5)] == [9, 7, 1, 0]
-    assert slowest_threshold(paths.events, replace(phase, samples_issued=0), 1) == 0
+def test_the_tail_holds_the_thousand_slowest(run):
+    assert run([5, 9, 7, 1]).latency.tail_start == -1
+    assert run(list(range(1, 1501))).latency.tail_start == 501
