@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from enum import Enum
@@ -50,6 +51,8 @@ class LogOptions:
     notes: Sequence[Note] = ()
     limits_are_errors: bool = True
     """LoadGen logs reaching a maximum count or duration as an error, though it decides no verdict."""
+    around_performance: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Entered for the performance phase, once its samples are loaded. A peak search has none."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +166,8 @@ class _Run:
             if searching:
                 self._find_peak(indices)
             else:
-                self._run_phase("performance", self._plan, indices)
+                with self._options.around_performance():
+                    self._run_phase("performance", self._plan, indices)
 
     def _find_peak(self, indices: list[int]) -> None:
         passed = []

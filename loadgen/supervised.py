@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from .systems.base import System
 
 _PROGRESS_INTERVAL_NS = 250_000_000
 _EXIT_GRACE_S = 30
+# How long `load` or `unload` may go on. Until the test is interrupted or has failed, there is no limit.
+_INTERRUPTED_GRACE_S = 2
+_FAILED_GRACE_S = 60
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,11 @@ class SupervisedTest:
         self._on_progress = on_progress
         self._on_stuck = on_stuck
         self._process = os.getpid()
-        self._is_loading = False
+        self._loading: _Loading | None = None
         self._stage: _Stage | None = None
         self._own_faults: list[str] = []
         self._cleanup = ExitStack()
+        self._leaving = threading.Event()
         self._ended = threading.Event()
         self.phases: list[Phase] = []
         self.exception: BaseException | None = None
@@ -59,7 +64,7 @@ class SupervisedTest:
             system.native, logged=logged, tokens=settings.use_token_latencies, timeout_ns=settings.timeout_ns
         )
         self._interrupts = Interrupts(
-            self._interrupt, lambda: self._is_loading or self._test.is_calling_system()
+            self._interrupt, lambda: self._loading is not None or self._test.is_calling_system()
         )
 
     def __enter__(self) -> "SupervisedTest":
@@ -72,7 +77,8 @@ class SupervisedTest:
             cleanup.enter_context(self._interrupts)
             watcher.start()
             cleanup.callback(watcher.join)
-            cleanup.callback(self._test.close)  # which is what ends the watcher
+            cleanup.callback(self._test.close)  # these two end the watcher
+            cleanup.callback(self._leaving.set)
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -120,10 +126,10 @@ class SupervisedTest:
     def _call(self, name: str, function: Callable[[list[int]], None], indices: list[int]) -> bool:
         try:
             try:
-                self._is_loading = True
+                self._loading = _Loading(name)
                 function(list(indices))
             finally:
-                self._is_loading = False
+                self._loading = None
         except BaseException as exception:
             if self.is_forked_copy:
                 raise
@@ -158,21 +164,50 @@ class SupervisedTest:
         self._ended.wait(_EXIT_GRACE_S)
 
     def _watch(self) -> None:
-        while (
-            news := self._test.watch(_PROGRESS_INTERVAL_NS if self._on_progress else 0)
-        ) is not Watch.CLOSED:
+        while (news := self._test.watch(_PROGRESS_INTERVAL_NS)) is not Watch.CLOSED:
             if news is Watch.OVERDUE:
                 self._interrupts.break_overdue_call()
             elif news is Watch.DEAF:
                 if exception := self._interrupts.certain_exception(pending_signal()):
                     self._interrupt(exception)
-            elif news is Watch.STUCK:
-                if phase := self._test.close():
-                    self.phases.append(phase)
-                self._on_stuck()
-                self._ended.set()
+            elif news is Watch.STUCK or self._give_up_on_loading():
+                self._report_stuck()
+                return
             elif self._on_progress and (stage := self._stage):
                 self._on_progress(stage.progress(self._test))
+        # A phase that fails closes the test, and `unload` is still to come.
+        while not self._leaving.wait(_PROGRESS_INTERVAL_NS / 1e9):
+            if self._give_up_on_loading():
+                self._report_stuck()
+                return
+
+    def _report_stuck(self) -> None:
+        if phase := self._test.close():
+            self.phases.append(phase)
+        self._on_stuck()
+        self._ended.set()
+
+    def _give_up_on_loading(self) -> bool:
+        """The C core watches only the calls that it makes, and `load` and `unload` are not among them."""
+        loading = self._loading
+        unhandled = self._interrupts.certain_exception(pending_signal())
+        is_interrupted = bool(unhandled or self.interruption)
+        if loading is None or not (is_interrupted or self.is_over):
+            return False
+        grace_s = _INTERRUPTED_GRACE_S if is_interrupted else _FAILED_GRACE_S
+        loading.overdue_since = loading.overdue_since or time.monotonic()
+        if time.monotonic() - loading.overdue_since < grace_s:
+            return False
+        if unhandled:
+            self._interrupt(unhandled)
+        self._own_faults.append(f"the system's {loading.callback} did not return")
+        return True
+
+
+@dataclass
+class _Loading:
+    callback: str
+    overdue_since: float | None = None
 
 
 @dataclass(frozen=True)

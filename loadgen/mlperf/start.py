@@ -18,6 +18,7 @@ from .conf_file import ANY
 from .handles import HarnessSystem
 from .patience import StallWatch, timeout_ns
 from .settings import LogOutputSettings, LogSettings, TestSettings, read_config, settings_and_notes
+from .timestamps import printed_timestamps
 
 
 def StartTest(
@@ -51,10 +52,12 @@ def StartTestWithLogSettings(
         trace=Trace.FULL if log_settings.enable_trace else Trace.OFF,
         copy_detail_to_stdout=output.copy_detail_to_stdout,
         notes=notes + audit_notes,
+        around_performance=printed_timestamps if settings.print_timestamps else contextlib.nullcontext,
     )
-    watch = None if settings.timeout_ns else StallWatch(settings)
     with HarnessSystem(sut, qsl) as system:
-        outcome = run_test(system, settings, logs, on_progress=watch, on_stuck=_abandon_process)
+        outcome = run_test(
+            system, settings, logs, on_progress=StallWatch(settings), on_stuck=_abandon_process
+        )
     _conclude(outcome, logs, output)
 
 

@@ -196,7 +196,7 @@ static void run_offline(phase *self) {
 static bool prepare(phase *self) {
     const nb_phase_plan *plan = self->plan;
     nb_schedule_open(&self->schedule, plan);
-    nb_waiter_open(&self->waiter, self->test, plan->accuracy ? 0 : plan->max_duration_ns);
+    nb_waiter_open(&self->waiter, self->test, plan->max_duration_ns);
     nb_random offset;
     nb_random_seed(&offset, plan->accuracy_seed);
     self->accuracy_offset = nb_random_unit(&offset);

@@ -81,6 +81,13 @@ def test_the_maximum_duration_ends_the_wait(scenario, monkeypatch):
     Logs().assert_invalid("query 0 .*never completed")
 
 
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_the_maximum_duration_ends_the_wait_of_an_accuracy_run(scenario):
+    with pytest.raises(NpubenchError, match=r"query 0 .*never completed"):
+        start(quick(scenario, mode="AccuracyOnly", max_duration_ms=300), except_for(0, nothing))
+    Logs().assert_invalid("never completed")
+
+
 def test_a_fault_in_an_accuracy_run_raises_since_it_has_no_verdict():
     with pytest.raises(NpubenchError, match="twice"):
         start(quick(mode="AccuracyOnly"), except_for(5, twice))

@@ -142,9 +142,10 @@ print(peak_mib() - before, Path("/proc/self/io").read_text().split("wchar:")[1].
 def test_the_default_timeout_spares_runs_whose_queries_may_take_hours(monkeypatch):
     monkeypatch.delenv("NPUBENCH_TIMEOUT")
     assert timeout_ns(Settings()) == timeout_ns(Settings(Scenario.SERVER)) == 3600 * SECOND
-    assert timeout_ns(Settings(Scenario.OFFLINE)) == 0
-    assert timeout_ns(Settings(Scenario.SERVER, Mode.ACCURACY)) == 0
-    assert timeout_ns(Settings(single_stream_expected_latency_ns=600e9)) == 0
+    assert timeout_ns(Settings(Scenario.OFFLINE)) == 86_400 * SECOND
+    assert timeout_ns(Settings(Scenario.SERVER, Mode.ACCURACY)) == 7 * 86_400 * SECOND
+    assert timeout_ns(Settings(mode=Mode.ACCURACY)) == 3600 * SECOND
+    assert timeout_ns(Settings(single_stream_expected_latency_ns=600e9)) == 86_400 * SECOND
     monkeypatch.setenv("NPUBENCH_TIMEOUT", "0")
     assert timeout_ns(Settings()) == 0
     monkeypatch.setenv("NPUBENCH_TIMEOUT", "30")
@@ -152,7 +153,7 @@ def test_the_default_timeout_spares_runs_whose_queries_may_take_hours(monkeypatc
         start(quick())
 
 
-def test_a_wait_with_no_limit_is_pointed_out_once(caplog):
+def test_a_long_wait_is_pointed_out_once(caplog):
     watch = StallWatch(Settings(Scenario.OFFLINE, min_duration_ms=100_000))
     for second, completed in [(0, 0), (199, 0), (200, 9), (399, 9)]:
         watch(Progress("performance", second * SECOND, completed, 10 - completed, None))

@@ -59,6 +59,35 @@ def test_a_signal_while_loading(harness):
     Logs().assert_invalid("SIGTERM")
 
 
+@pytest.mark.parametrize("callback", ["load", "unload"])
+def test_a_signal_while_deaf_in_the_sample_library(callback, harness):
+    child = harness(HELPERS + f"start(quick(), {callback}=lambda _: (announce(), deadlock()))").wait_for()
+    time.sleep(0.2)  # most likely inside by now; the test holds if it is not
+    child.terminate()
+    assert child.finish().returncode == -signal.SIGTERM
+    Logs().assert_invalid("SIGTERM")
+    assert len(Logs().traced) == (100 if callback == "unload" else 0)
+
+
+def test_an_unload_that_hangs_after_a_signal(harness):
+    child = harness("start(quick(), except_for(70, lambda s: announce()), unload=lambda _: time.sleep(600))")
+    child.wait_for().terminate()
+    assert child.finish().returncode == -signal.SIGTERM
+    Logs().assert_invalid("unload did not return")
+    assert Logs()["result_mean_latency_ns"] > 0
+
+
+def test_an_unload_that_hangs_after_a_timeout(harness):
+    code = """
+        from npubench.loadgen import supervised
+        supervised._FAILED_GRACE_S = 0.1
+        start(quick(), except_for(70, nothing), unload=lambda _: time.sleep(600))
+    """
+    assert harness(code, NPUBENCH_TIMEOUT="500ms").finish().returncode == 3
+    Logs().assert_invalid("query 70 .*timed out")
+    Logs().assert_invalid("unload did not return")
+
+
 def test_a_harness_keeps_its_own_sigterm_handler(harness):
     child = harness("signal.signal(signal.SIGTERM, lambda *_: sys.exit(9))\n" + WHILE["waiting"]).wait_for()
     child.terminate()

@@ -1,6 +1,7 @@
 """`python -m npubench.loadgen.mlperf harness.py`"""
 
 import os
+import re
 import textwrap
 from pathlib import Path
 
@@ -87,3 +88,23 @@ def test_the_example_gives_the_same_answers_on_both(python):
     assert sorted(os.listdir("ours")) == FOUR_FILES
     assert len(Logs("ours").accuracy) == 256
     assert Logs("ours").accuracy == Logs("theirs", has_trace=False).accuracy
+
+
+@pytest.mark.parametrize(("mode", "lines"), [("SubmissionRun", 5), ("AccuracyOnly", 0)])
+def test_print_timestamps_prints_the_same_lines_on_both(mode, lines, python):
+    harness = script(f"""
+        import time
+        import mlperf_loadgen as lg
+
+        def issue(samples):
+            time.sleep(0.01)
+            lg.QuerySamplesComplete([lg.QuerySampleResponse(sample.id, 0, 0) for sample in samples])
+
+        settings = lg.TestSettings()
+        settings.scenario, settings.mode = lg.TestScenario.Offline, lg.TestMode.{mode}
+        settings.min_duration_ms, settings.print_timestamps = 0, True
+        lg.StartTest(lg.ConstructSUT(issue, lambda: None), lg.ConstructQSL(4, 4, len, len), settings)
+    """)
+    ours, theirs = (re.sub(r"\d+", "0", python(*runner, harness).finish().stdout) for runner in (RUNNER, ()))
+    assert ours == theirs
+    assert ours.count("\n") == lines
