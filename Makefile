@@ -11,7 +11,7 @@ EXTENSION := native/_core.abi3.so
 help:  ## list these targets
 	@grep -hE '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
-install: $(EXTENSION)  ## build npubench into .venv
+install: $(VENV)/has-npubench $(EXTENSION)  ## build npubench into .venv
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -20,8 +20,9 @@ $(VENV)/has-npubench: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet "setuptools>=77" --editable ".[all]"
 	touch $@
 
+# By name, so that pip adds an extra to the installed copy and does not compile it again.
 $(VENV)/has-%: $(VENV)/has-npubench
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet "npubench[$*]"
 	touch $@
 
 $(EXTENSION): $(C_SOURCES) $(C_HEADERS) native/build_ffi.py | $(VENV)/has-npubench
@@ -33,7 +34,7 @@ demo: install  ## set up, then a Server run of resnet50 on the simulated 310P3
 test: test-c test-python  ## the C and Python tests
 
 test-python: $(VENV)/has-test install
-	$(BIN)/pytest -m "not outside"
+	$(BIN)/pytest -m "not outside" --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test-outside: $(VENV)/has-test install  ## slow checks against downloaded models and other tools
 	$(BIN)/pytest -m outside

@@ -54,17 +54,22 @@ def _npubench(
 def main() -> NoReturn:
     prepare_streams()
     signal.signal(signal.SIGTERM, raise_terminated)
-    process = os.getpid()
-    try:
-        code = _dispatch(sys.argv[1:])
-    except BaseException as error:
-        if type(error) is SystemExit and os.getpid() != process:
-            raise  # a child that the measured code forked is leaving
-        code = report_failure(error)
+    code = invoke(sys.argv[1:])
     flush_python_streams()
     if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
         _stop_waiting_for_threads(code)
     sys.exit(code)
+
+
+def invoke(arguments: list[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    process = os.getpid()
+    try:
+        return _dispatch(arguments)
+    except BaseException as error:
+        if type(error) is SystemExit and os.getpid() != process:
+            raise  # a child that the measured code forked is leaving
+        return report_failure(error)
 
 
 def _dispatch(arguments: list[str]) -> int:

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+import weakref
 from typing import TYPE_CHECKING, Any
 
 from ..errors import NpubenchError
@@ -105,6 +106,7 @@ def claim_stdout() -> Stream:
     It is never given back, since C's buffers and atexit handlers write after the result.
     """
     result = Stream(os.dup(_STDOUT))
+    weakref.finalize(result, os.close, result.descriptor)
     os.dup2(_STDERR, _STDOUT)
     sys.stdout = sys.stderr  # so that prints are buffered by the line, and keep their order
     return result

@@ -1,3 +1,5 @@
+"""Two ways to run a command line. Prefer `command`, which saves starting Python for each."""
+
 import json
 import os
 import subprocess
@@ -8,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from npubench.cli.main import invoke
+
 RUN_FILES = {
     "mlperf_log_summary.txt",
     "mlperf_log_detail.txt",
@@ -17,6 +21,7 @@ RUN_FILES = {
     "events.bin",
 }
 PATIENCE_SECONDS = 120
+STYLE_VARIABLES = ("NO_COLOR", "FORCE_COLOR", "LC_ALL")
 
 
 class Shell:
@@ -29,7 +34,7 @@ class Shell:
         self.started = []
 
     def start(self, *arguments, env=None, **popen):
-        inherited = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "FORCE_COLOR", "LC_ALL")}
+        inherited = {k: v for k, v in os.environ.items() if k not in STYLE_VARIABLES}
         process = subprocess.Popen(
             [self.program, *map(str, arguments)],
             cwd=self.folder,
@@ -84,8 +89,35 @@ class Shell:
         return {path: path.is_file() and path.read_bytes() for path in files}
 
 
+class InProcess(Shell):
+    def __init__(self, folder, capture):
+        super().__init__(folder)
+        self.capture = capture
+
+    def __call__(self, *arguments):
+        stdout, descriptor = sys.stdout, os.dup(1)
+        try:
+            code = invoke(list(map(str, arguments)))
+        finally:  # a command never gives standard output back
+            sys.stdout = stdout
+            os.dup2(descriptor, 1)
+            os.close(descriptor)
+        return subprocess.CompletedProcess(arguments, code, *self.capture.readouterr())
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    """Runs commands in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # a function's folder is added to it
+    for name in STYLE_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    return InProcess(tmp_path, capfd)
+
+
 @pytest.fixture
 def shell(tmp_path):
+    """Runs commands as processes: for signals, terminals, pipes and code that changes its process."""
     shell = Shell(tmp_path)
     yield shell
     for process in shell.started:

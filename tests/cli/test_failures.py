@@ -44,31 +44,31 @@ def start_hanging(shell, call, *arguments):
         (["math:sqrt", "--ttft", "1s"], "--ttft has no effect"),
     ],
 )
-def test_wrong_usage_is_one_sentence_and_leaves_nothing(shell, arguments, message):
-    done = shell("run", *arguments)
+def test_wrong_usage_is_one_sentence_and_leaves_nothing(command, arguments, message):
+    done = command("run", *arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr
-    assert shell.contents() == {}
+    assert command.contents() == {}
 
 
-def test_reusing_a_folder_touches_only_the_runs_own_files(shell):
-    shell.write("out/notes.txt", "mine")
-    shell.measure("null", "--max-queries=100", "--out=out")
-    before = shell.contents()
-    assert shell("run", "missing.onnx", "--out=out").returncode == 2
-    assert shell.contents() == before
-    assert shell.measure("null", "--max-queries=200", "--out=out")["queries"] == 200
-    assert shell.contents().keys() == before.keys()
-    assert (shell.folder / "out/notes.txt").read_text() == "mine"
+def test_reusing_a_folder_touches_only_the_runs_own_files(command):
+    command.write("out/notes.txt", "mine")
+    command.measure("null", "--max-queries=100", "--warmup=0", "--out=out")
+    before = command.contents()
+    assert command("run", "missing.onnx", "--out=out").returncode == 2
+    assert command.contents() == before
+    assert command.measure("null", "--max-queries=200", "--warmup=0", "--out=out")["queries"] == 200
+    assert command.contents().keys() == before.keys()
+    assert (command.folder / "out/notes.txt").read_text() == "mine"
 
 
-def test_logs_that_a_harness_holds_keep_their_result(shell):
-    shell.measure("null", "--max-queries=100", "--out=out")
-    before = shell.contents()
-    with open(shell.folder / "out/mlperf_log_detail.txt") as held:
+def test_logs_that_a_harness_holds_keep_their_result(command):
+    command.measure("null", "--max-queries=100", "--warmup=0", "--out=out")
+    before = command.contents()
+    with open(command.folder / "out/mlperf_log_detail.txt") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        assert shell("run", "null", "--max-queries=100", "--out=out").returncode == 2
-    assert shell.contents() == before
+        assert command("run", "null", "--max-queries=100", "--warmup=0", "--out=out").returncode == 2
+    assert command.contents() == before
 
 
 def test_a_second_run_aimed_at_a_folder_is_refused(shell):
@@ -77,8 +77,8 @@ def test_a_second_run_aimed_at_a_folder_is_refused(shell):
     assert (done.returncode, "another run" in done.stderr) == (2, True)
 
 
-def test_a_killed_run_leaves_no_stale_result(shell):
-    shell.measure("null", "--max-queries=100", "--out=out")
+def test_a_killed_run_leaves_no_stale_result(shell, command):
+    command.measure("null", "--max-queries=100", "--warmup=0", "--out=out")
     process = start_hanging(shell, 50)
     process.kill()
     process.wait()
@@ -87,8 +87,8 @@ def test_a_killed_run_leaves_no_stale_result(shell):
 
 @pytest.mark.parametrize(("call", "samples"), [(0, 0), (3, 0), (50, 44)], ids=["loading", "warm-up", "test"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_keeps_partial_results(shell, number, call, samples):
-    shell.measure("null", "--max-queries=100", "--out=out")
+def test_a_signal_keeps_partial_results(shell, command, number, call, samples):
+    command.measure("null", "--max-queries=100", "--warmup=0", "--out=out")
     process = start_hanging(shell, call)
     process.send_signal(number)
     done = shell.finish(process)
@@ -108,8 +108,8 @@ def test_a_call_that_never_returns_times_out(shell, call, samples):
 
 @pytest.mark.parametrize(("warmup", "samples"), [(0, 9), (20, 0)])
 @pytest.mark.parametrize("raised", ["ValueError('[red]bad \\x1b[2J')", "SystemExit(0)"])
-def test_an_exception_shows_the_users_frames(shell, warmup, samples, raised):
-    shell.write(
+def test_an_exception_shows_the_users_frames(command, warmup, samples, raised):
+    command.write(
         "f.py",
         f"""
         calls = []
@@ -119,22 +119,22 @@ def test_an_exception_shows_the_users_frames(shell, warmup, samples, raised):
                 raise {raised}
         """,
     )
-    done = shell("run", "f.py:f", "--warmup", warmup, "--out=out")
+    done = command("run", "f.py:f", "--warmup", warmup, "--out=out")
     assert done.returncode == 3
     assert done.stderr.count('File "') == done.stderr.count('f.py", line 6, in f') == 1
     assert "\x1b" not in done.stdout + done.stderr
     assert ("[red]bad" in done.stdout) == raised.startswith("ValueError")
-    assert shell.read_run("out")["samples"] == samples
+    assert command.read_run("out")["samples"] == samples
 
 
 def test_a_thread_that_never_ends_does_not_hang_the_command(shell):
     shell.write(
         "f.py", "import threading, time\nthreading.Thread(target=time.sleep, args=[600]).start()\nf = abs"
     )
-    assert shell.measure("f.py:f", "--max-queries=100")["verdict"] == "VALID"
+    assert shell.measure("f.py:f", "--max-queries=100", "--warmup=0")["verdict"] == "VALID"
 
 
 def test_the_measured_code_may_change_directory(shell):
     shell.write("f.py", "import os\nos.mkdir('elsewhere')\nos.chdir('elsewhere')\nf = abs")
-    shell.measure("f.py:f", "--max-queries=100", "--out=out")
+    shell.measure("f.py:f", "--max-queries=100", "--warmup=0", "--out=out")
     assert shell.read_run("out")["verdict"] == "VALID"

@@ -26,10 +26,10 @@ def on_a_terminal(shell, *arguments, **env):
     return shown.decode()
 
 
-def test_version_and_help(shell):
-    assert shell("--version").stdout == f"npubench {npubench.__version__}\n"
+def test_version_and_help(command):
+    assert command("--version").stdout == f"npubench {npubench.__version__}\n"
     for arguments in (["--help"], ["run", "--help"]):
-        text = shell(*arguments).stdout
+        text = command(*arguments).stdout
         assert "Examples:" in text
         assert max(map(len, text.splitlines())) <= 80
 
@@ -51,7 +51,7 @@ def test_what_the_measured_code_prints_goes_to_stderr(shell):
             ctypes.CDLL(None).puts(b"from C")
         """,
     )
-    stderr = shell.measure("f.py:f", "--max-queries=64")["stderr"]
+    stderr = shell.measure("f.py:f", "--max-queries=64", "--warmup=0")["stderr"]
     assert all(text in stderr for text in ("on import", "at exit", "from a child", "from C"))
 
 
@@ -84,7 +84,9 @@ def test_a_closed_pipe_changes_nothing(shell, arguments, code):
 
 def test_closed_descriptors_are_not_reused_for_logs(shell):
     shell.write("f.py", "import os\ndef f(index): os.write(1, b'stray')")
-    done = shell("run", "f.py:f", "--max-queries=64", "--out=out", preexec_fn=lambda: os.closerange(0, 3))
+    done = shell(
+        "run", "f.py:f", "--max-queries=64", "--warmup=0", "--out=out", preexec_fn=lambda: os.closerange(0, 3)
+    )
     assert (done.returncode, shell.read_run("out")["verdict"]) == (0, "VALID")
 
 
@@ -100,8 +102,8 @@ def test_a_full_stdout_is_a_failure(shell):
     assert (done.returncode, "No space left" in done.stderr) == (3, True)
 
 
-def test_names_stay_text(shell):
-    shell.write("[bold]\x1b[2J.py", "f = abs")
-    done = shell("run", "[bold]\x1b[2J.py:f", "--max-queries=64", "--out=:smile:[red]")
+def test_names_stay_text(command):
+    command.write("[bold]\x1b[2J.py", "f = abs")
+    done = command("run", "[bold]\x1b[2J.py:f", "--max-queries=64", "--warmup=0", "--out=:smile:[red]")
     assert "[bold]\\x1b[2J.py:f" in done.stdout
     assert ":smile:[red]" in done.stdout

@@ -30,11 +30,11 @@ def test_the_demo_is_valid_and_agrees_with_its_logs(shell):
     assert detail["effective_qsl_rng_seed"] == 2085463073848966840
 
 
-def test_no_arguments_give_a_report_that_says_it_is_simulated(shell):
-    done = shell("run")
+def test_no_arguments_give_a_report_that_says_it_is_simulated(command):
+    done = command("run")
     assert done.returncode == 0
     assert re.search(r"VALID +resnet50 on sim:310P3, SingleStream +SIMULATED", done.stdout)
-    assert shell.read_run(re.search(r"Logs +(npubench-runs/\S+)", done.stdout)[1])["verdict"] == "VALID"
+    assert command.read_run(re.search(r"Logs +(npubench-runs/\S+)", done.stdout)[1])["verdict"] == "VALID"
     assert "\x1b" not in done.stdout + done.stderr
 
 
@@ -52,21 +52,21 @@ def test_minilm_server_on_the_cpu(shell, minilm):
     assert result["samples"] >= 459
 
 
-def test_multi_stream_on_the_example_is_extended_for_p99(shell):
-    result = shell.measure(f"{EXAMPLE}:infer", "--scenario", "multi-stream", "--duration", "0")
+def test_multi_stream_on_the_example_is_extended_for_p99(command):
+    result = command.measure(f"{EXAMPLE}:infer", "--scenario", "multi-stream", "--duration", "0")
     assert (result["verdict"], result["queries"], result["samples"]) == ("VALID", 662, 662 * 8)
     assert "p99 needs 662 queries" in result["stderr"]
     assert result["query_latency_ns"]["p50"] >= result["latency_ns"]["p50"]
 
 
-def test_null_takes_three_million_a_second(shell):
-    result = shell.measure("null", "--qps", 3000000, "--latency", "10ms", "--duration", "200ms", code=None)
+def test_null_takes_three_million_a_second(command):
+    result = command.measure("null", "--qps", 3000000, "--latency", "10ms", "--duration", "200ms", code=None)
     assert result["code"] == {"VALID": 0, "INVALID": 1}[result["verdict"]]
     assert result["samples"] == pytest.approx(600_000, rel=0.01)
 
 
-def test_a_generator_is_measured_in_tokens(shell):
-    result = shell.measure(f"{EXAMPLE}:generate", "--ttft", "1min", "--tpot", "1min", "--duration", "0")
+def test_a_generator_is_measured_in_tokens(command):
+    result = command.measure(f"{EXAMPLE}:generate", "--ttft", "1min", "--tpot", "1min", "--duration", "0")
     assert result["tokens"] == 16 * result["samples"] == 16 * 459
     assert list(result["ttft_ns"]) == list(result["tpot_ns"]) == FIGURES
 
@@ -74,14 +74,14 @@ def test_a_generator_is_measured_in_tokens(shell):
 @pytest.mark.parametrize(
     "setup", [[], ["--batch=8", "--streams=2"], ["--device=sim:910B3:0,1", "--warmup=1"]]
 )
-def test_offline_sizes_itself_to_the_duration(shell, setup):
-    result = shell.measure("--scenario", "Offline", "--duration", "2s", *setup)
+def test_offline_sizes_itself_to_the_duration(command, setup):
+    result = command.measure("--scenario", "Offline", "--duration", "2s", *setup)
     assert 2e9 <= result["duration_ns"] < 2.5e9
     assert "again" not in result["stderr"]
 
 
-def test_offline_runs_again_if_the_system_speeds_up(shell):
-    shell.write(
+def test_offline_runs_again_if_the_system_speeds_up(command):
+    command.write(
         "f.py",
         """
         import time
@@ -92,19 +92,19 @@ def test_offline_runs_again_if_the_system_speeds_up(shell):
             time.sleep(0.2 if calls <= 2 else 0.002)
         """,
     )
-    result = shell.measure("f.py:f", "--scenario=offline", "--duration=300ms", "--warmup=2", code=None)
+    result = command.measure("f.py:f", "--scenario=offline", "--duration=300ms", "--warmup=2", code=None)
     assert "runs again" in result["stderr"]
     assert result["samples"] > 2
 
 
-def test_a_seed_repeats_a_simulated_run_exactly(shell):
-    runs = [shell.measure("--qps=300", "--duration=1s", "--seed", seed)["latency_ns"] for seed in (1, 1, 2)]
+def test_a_seed_repeats_a_simulated_run_exactly(command):
+    runs = [command.measure("--qps=300", "--duration=1s", "--seed", seed)["latency_ns"] for seed in (1, 1, 2)]
     assert runs[0] == runs[1] != runs[2]
 
 
 @pytest.mark.parametrize("scenario", ["--scenario=single-stream", "--scenario=offline", "--qps=100"])
-def test_a_maximum_is_a_normal_end(shell, scenario):
-    result = shell.measure(scenario, "--max-queries", 100)
+def test_a_maximum_is_a_normal_end(command, scenario):
+    result = command.measure(scenario, "--max-queries", 100)
     assert (result["verdict"], result["samples"]) == ("VALID", 100)
 
 
@@ -114,7 +114,7 @@ def test_a_maximum_is_a_normal_end(shell, scenario):
         (["--max-queries=20"], "Raise --max-queries to 64"),
         (["--max-queries=100", "--duration=10s"], "drop --duration"),
         (
-            ["null", "--qps=1e9", "--latency=1us", "--max-queries=200000"],
+            ["null", "--qps=1e9", "--latency=1us", "--max-queries=200000", "--warmup=0"],
             "npubench itself issued queries late",
         ),
         (["--qps=45", "--latency=1ms"], "try a lighter load"),
@@ -122,37 +122,37 @@ def test_a_maximum_is_a_normal_end(shell, scenario):
         (["--qps=100", "--latency=20ms", "--batch=64", "--batch-wait=50ms"], "Shorten --batch-wait"),
     ],
 )
-def test_an_invalid_run_says_what_to_change(shell, arguments, advice):
-    result = shell.measure(*arguments, code=1)
+def test_an_invalid_run_says_what_to_change(command, arguments, advice):
+    result = command.measure(*arguments, code=1)
     assert result["verdict"] == "INVALID"
     assert advice in " ".join(result["advice"])
 
 
-def test_the_load_advised_after_an_overload_is_valid(shell):
-    overloaded = shell.measure("--qps=20000", "--latency=50ms", "--duration=1s", code=1)
+def test_the_load_advised_after_an_overload_is_valid(command):
+    overloaded = command.measure("--qps=20000", "--latency=50ms", "--duration=1s", code=1)
     lighter = re.search(r"--qps (\d+)", overloaded["advice"][0])[1]
-    assert shell.measure("--qps", lighter, "--latency=50ms")["verdict"] == "VALID"
+    assert command.measure("--qps", lighter, "--latency=50ms")["verdict"] == "VALID"
 
 
-def test_an_unbounded_server_run_says_so_and_warns_of_overload(shell):
-    result = shell.measure("--qps=20000", "--duration=1s")
+def test_an_unbounded_server_run_says_so_and_warns_of_overload(command):
+    result = command.measure("--qps=20000", "--duration=1s")
     assert "No --latency" in result["stderr"]
     assert "did not keep up" in result["warnings"][0]
 
 
-def test_accuracy_mode_has_outputs_and_no_verdict(shell):
-    result = shell.measure(f"{EXAMPLE}:infer", "--mode", "accuracy", "--samples", 5)
+def test_accuracy_mode_has_outputs_and_no_verdict(command):
+    result = command.measure(f"{EXAMPLE}:infer", "--mode", "accuracy", "--samples", 5)
     assert (result["verdict"], result["samples"], result["latency_ns"]) == (None, 5, None)
     entries = json.loads(Path(result["folder"], "mlperf_log_accuracy.json").read_text())
     assert sorted(entry["qsl_idx"] for entry in entries) == [0, 1, 2, 3, 4]
 
 
-def test_flags_beat_user_conf_and_only_a_named_audit_config_beats_them(shell):
-    shell.write("user.conf", "resnet50.Server.target_qps = 200\n*.*.min_duration = 5000\n")
-    shell.write("audit.config", "*.Server.target_qps = 250\n*.Server.target_latency = 40\n")
+def test_flags_beat_user_conf_and_only_a_named_audit_config_beats_them(command):
+    command.write("user.conf", "resnet50.Server.target_qps = 200\n*.*.min_duration = 5000\n")
+    command.write("audit.config", "*.Server.target_qps = 250\n*.Server.target_latency = 40\n")
 
     def settings(*arguments):
-        result = shell.measure("--scenario=server", "--conf=user.conf", *arguments)
+        result = command.measure("--scenario=server", "--conf=user.conf", *arguments)
         return [result["settings"][key] for key in ("qps", "latency_ns", "duration_ns")], result["stderr"]
 
     assert settings()[0] == [200, 15e6, 5e9]
