@@ -62,7 +62,8 @@ types: $(VENV)/has-lint
 PYTHON_INCLUDE = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 lint-c:
 	clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS) $(C_TEST_FILES)
-	clang-tidy --quiet $(C_SOURCES) -- -std=c11 -Wall -Wextra -D_GNU_SOURCE -DPy_LIMITED_API=0x030A0000 \
+	printf '%s\n' $(C_SOURCES) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- \
+		-std=c11 -Wall -Wextra -fno-caret-diagnostics -D_GNU_SOURCE -DPy_LIMITED_API=0x030A0000 \
 		-Inative -isystem $(PYTHON_INCLUDE)
 
 format: $(VENV)/has-lint  ## format the Python and C sources

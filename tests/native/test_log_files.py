@@ -1,13 +1,12 @@
 """What the logger's files hold, beside the real LoadGen's and in the real Perfetto."""
 
-import ctypes
 import json
 import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
-import mlperf_loadgen as loadgen
 import numpy as np
 import pytest
 
@@ -33,28 +32,9 @@ def sample_begins(trace):
 
 
 def run_real_loadgen(folder, *, tokens):
-    data = ctypes.create_string_buffer(b"\x01\xab")
-
-    def issue(samples):
-        for sample in samples:
-            if tokens:
-                loadgen.FirstTokenComplete(
-                    [loadgen.QuerySampleResponse(sample.id, ctypes.addressof(data), 1)]
-                )
-            loadgen.QuerySamplesComplete(
-                [loadgen.QuerySampleResponse(sample.id, ctypes.addressof(data), 2, 3)]
-            )
-
-    settings, logging = loadgen.TestSettings(), loadgen.LogSettings()
-    settings.scenario, settings.mode = loadgen.TestScenario.SingleStream, loadgen.TestMode.AccuracyOnly
-    settings.use_token_latencies = tokens
-    logging.log_output.outdir, logging.enable_trace = str(folder), True
-    folder.mkdir()
-    system = loadgen.ConstructSUT(issue, lambda: None)
-    library = loadgen.ConstructQSL(2, 2, lambda _: None, lambda _: None)
-    loadgen.StartTestWithLogSettings(system, library, settings, logging)
-    loadgen.DestroyQSL(library)
-    loadgen.DestroySUT(system)
+    """In a new process, since LoadGen would repeat a warning from an earlier test in this one."""
+    script = Path(__file__).with_name("real_loadgen.py")
+    subprocess.run([sys.executable, script, folder, "tokens" if tokens else "plain"], check=True)
     return LogPaths.in_folder(folder)
 
 
