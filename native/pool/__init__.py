@@ -23,6 +23,9 @@ class Statistics:
     failures: int
     segments_reserved: int
     segments_released: int
+    page_mappings: int
+    pages_mapped: int
+    pages_unmapped: int
     live_bytes: int
     peak_live_bytes: int
     in_use_bytes: int

@@ -8,14 +8,21 @@
 typedef struct nb_pool nb_pool;
 
 typedef enum {
-    NB_POOL_GE /* the CachingAllocator of CANN's Graph Engine */
+    NB_POOL_GE,         /* the CachingAllocator of CANN's Graph Engine */
+    NB_POOL_TORCH,      /* the caching allocator of PyTorch and torch_npu */
+    NB_POOL_EXPANDABLE, /* the same with expandable segments; it maps pages */
+    NB_POOL_ARENA       /* npubench's own; it maps pages */
 } nb_pool_policy;
 
 typedef struct {
     nb_pool_policy policy;
     /* Reuse memory only on the stream that first asked for it. Otherwise ge ignores streams, and a caller
-     * must not free a block while the device may still use it. */
+     * must not free a block while the device may still use it. The other policies always bind them. */
     bool bind_streams;
+    uint64_t pad_bytes;            /* added to each request before it is rounded; ge has none */
+    uint64_t alignment_bytes;      /* expandable: of large blocks; a power of two from 512 to 2 MiB, or 0 */
+    uint64_t max_split_size_bytes; /* torch: PyTorch's max_split_size_mb, or 0 for no limit */
+    uint64_t device_bytes;         /* sizes the address ranges that pages are mapped into; 0 if unknown */
 } nb_pool_options;
 
 /* Where segments come from. The pool calls these with its lock held, so they must not call the pool. */
@@ -24,6 +31,13 @@ typedef struct {
     uint64_t (*reserve)(void *context, uint64_t bytes); /* an address, or 0 on failure */
     void (*release)(void *context, uint64_t address, uint64_t bytes);
     bool (*synchronize)(void *context); /* waits for all streams, false on failure; may be NULL */
+
+    /* Only the policies that map pages need these. A range is addresses with no memory behind them. */
+    uint64_t (*reserve_range)(void *context, uint64_t bytes); /* an address, or 0 on failure */
+    /* Also unmaps the `mapped_bytes` that are left in it. */
+    void (*release_range)(void *context, uint64_t address, uint64_t bytes, uint64_t mapped_bytes);
+    bool (*map)(void *context, uint64_t address, uint64_t bytes); /* all of it, or nothing and false */
+    void (*unmap)(void *context, uint64_t address, uint64_t bytes);
 } nb_pool_backing;
 
 typedef enum {
@@ -37,11 +51,13 @@ typedef enum {
 
 /* live_bytes <= in_use_bytes <= reserved_bytes. */
 typedef struct {
-    uint64_t mallocs, frees; /* those that succeeded */
-    uint64_t hits;           /* mallocs that needed nothing from the backing */
-    uint64_t retries;        /* times that a refusal made the pool empty its cache */
-    uint64_t failures;       /* mallocs that ended in NB_POOL_OUT_OF_MEMORY */
-    uint64_t segments_reserved, segments_released;
+    uint64_t mallocs, frees;                       /* those that succeeded */
+    uint64_t hits;                                 /* mallocs that needed nothing from the backing */
+    uint64_t retries;                              /* times that a refusal made the pool empty its cache */
+    uint64_t failures;                             /* mallocs that ended in NB_POOL_OUT_OF_MEMORY */
+    uint64_t segments_reserved, segments_released; /* address ranges count too */
+    uint64_t page_mappings;                        /* calls that mapped a run of pages */
+    uint64_t pages_mapped, pages_unmapped;
     uint64_t live_bytes, peak_live_bytes;         /* as requested */
     uint64_t in_use_bytes, peak_in_use_bytes;     /* the blocks that serve those requests */
     uint64_t reserved_bytes, peak_reserved_bytes; /* held from the backing */
@@ -56,7 +72,8 @@ typedef struct {
     bool in_use;
 } nb_pool_block;
 
-/* Copies both arguments. NULL for an unknown policy, a missing reserve or release, or no host memory. */
+/* Copies both arguments. NULL for an unknown policy, a call that it needs and the backing lacks,
+ * or no host memory. */
 nb_pool *nb_pool_create(const nb_pool_options *options, const nb_pool_backing *backing);
 
 /* Releases every segment, live blocks included, without synchronizing. NULL is allowed. */

@@ -32,15 +32,26 @@ struct nb_block {
     };
     uint32_t priority; /* pseudo-random and fixed; it balances the idle set */
     bool in_use;
+    bool unmapped; /* a gap in an address range: neither live nor idle, and never listed */
 };
 
 /* One reservation from the backing. Its blocks cover it exactly. */
 struct nb_segment {
     uint64_t bytes, stream;
-    nb_block *first; /* cuts and merges keep the lower record, so this never changes */
+    bool is_range;         /* addresses only, which pages are mapped into */
+    uint64_t mapped_bytes; /* of a range */
+    nb_block *first;       /* cuts and merges keep the lower record, so this never changes */
     nb_idle_set *idle;
     nb_segment *next;
 };
 
 /* `unit` is a power of two. */
 static inline uint64_t nb_round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) & ~(unit - 1); }
+
+/* Rounds up to a page size that need not be a power of two. */
+static inline uint64_t nb_whole_pages(uint64_t bytes, uint64_t page) {
+    return (bytes + page - 1) / page * page;
+}
+
+/* `block` may be NULL. */
+static inline bool nb_is_idle(const nb_block *block) { return block && !block->in_use && !block->unmapped; }

@@ -5,14 +5,31 @@
 #define ADDRESS_SPACE (UINT64_C(1) << 63)
 #define PAGE (2 * NB_MIB)
 
-static uint64_t reserve(void *context, uint64_t bytes) {
+static bool has_room(const nb_fake_memory *memory, uint64_t bytes) {
+    return bytes <= memory->capacity_bytes - memory->used_bytes;
+}
+
+static uint64_t reserve_range(void *context, uint64_t bytes) {
     nb_fake_memory *memory = context;
     if (bytes > ADDRESS_SPACE - memory->next_offset) return 0;
-    if (memory->used_bytes + bytes > memory->capacity_bytes) return 0;
     uint64_t address = FIRST_ADDRESS + memory->next_offset;
     memory->next_offset += nb_round_up(bytes, PAGE);
-    memory->used_bytes += bytes;
     return address;
+}
+
+static uint64_t reserve(void *context, uint64_t bytes) {
+    nb_fake_memory *memory = context;
+    uint64_t address = has_room(memory, bytes) ? reserve_range(memory, bytes) : 0;
+    if (address) memory->used_bytes += bytes;
+    return address;
+}
+
+static bool map(void *context, uint64_t address, uint64_t bytes) {
+    (void)address;
+    nb_fake_memory *memory = context;
+    if (!has_room(memory, bytes)) return false;
+    memory->used_bytes += bytes;
+    return true;
 }
 
 static void release(void *context, uint64_t address, uint64_t bytes) {
@@ -21,6 +38,19 @@ static void release(void *context, uint64_t address, uint64_t bytes) {
     memory->used_bytes -= bytes;
 }
 
+static void release_range(void *context, uint64_t address, uint64_t bytes, uint64_t mapped_bytes) {
+    (void)bytes;
+    release(context, address, mapped_bytes);
+}
+
 nb_pool_backing nb_fake_memory_backing(nb_fake_memory *memory) {
-    return (nb_pool_backing){.context = memory, .reserve = reserve, .release = release};
+    return (nb_pool_backing){
+        .context = memory,
+        .reserve = reserve,
+        .release = release,
+        .reserve_range = reserve_range,
+        .release_range = release_range,
+        .map = map,
+        .unmap = release,
+    };
 }

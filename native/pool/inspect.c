@@ -43,8 +43,10 @@ size_t nb_pool_list_blocks(nb_pool *pool, nb_pool_block *blocks, size_t capacity
     size_t count = 0;
     pthread_mutex_lock(&pool->lock);
     for (const nb_segment *segment = pool->segments; segment; segment = segment->next) {
-        for (const nb_block *block = segment->first; block; block = block->above, count++) {
+        for (const nb_block *block = segment->first; block; block = block->above) {
+            if (block->unmapped) continue;
             if (count < capacity) blocks[count] = describe(block);
+            count++;
         }
     }
     pthread_mutex_unlock(&pool->lock);

@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     size_t idle_sets_per_stream;
+    bool maps_pages;
     /* Sets *block to one that is large enough and in no idle set. A failure leaves the blocks as they were.
      */
     nb_pool_status (*place)(nb_pool *pool, const nb_request *request, nb_block **block);
@@ -24,6 +25,10 @@ typedef struct {
     void (*recycle)(nb_pool *pool, nb_block *block);
     /* Gives the backing whatever can be spared. */
     void (*release_idle)(nb_pool *pool);
+    /* Optional: after a refusal, gives back a little, before the whole cache has to go. True if it did. */
+    bool (*make_room)(nb_pool *pool, const nb_request *request);
+    /* Optional: frees pool->state, before every segment is released. */
+    void (*drop_state)(nb_pool *pool);
 } nb_policy;
 
 extern const nb_policy nb_ge_policy;
@@ -45,6 +50,7 @@ struct nb_pool {
     nb_live_table live;
     nb_stream_cache *caches; /* the most recently used first */
     nb_segment *segments;
+    void *state;                   /* the policy's own; NULL in a new or reset pool */
     nb_pool_statistics statistics; /* but for largest_idle_bytes, which is worked out when read */
 };
 

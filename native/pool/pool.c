@@ -3,11 +3,23 @@
 
 #include "pool/segments.h"
 
-static const nb_policy *const POLICIES[] = {[NB_POOL_GE] = &nb_ge_policy};
+static const nb_policy *const POLICIES[] = {
+    [NB_POOL_GE] = &nb_ge_policy,
+};
+
+static bool can_back(const nb_pool_backing *backing, const nb_policy *policy) {
+    if (!policy->maps_pages) return backing->reserve && backing->release;
+    return backing->reserve_range && backing->release_range && backing->map && backing->unmap;
+}
+
+/* Grows whenever the backing gives the pool something. */
+static uint64_t fetches(const nb_pool *pool) {
+    return pool->statistics.segments_reserved + pool->statistics.page_mappings;
+}
 
 nb_pool *nb_pool_create(const nb_pool_options *options, const nb_pool_backing *backing) {
     if ((size_t)options->policy >= sizeof POLICIES / sizeof(const nb_policy *)) return NULL;
-    if (!backing->reserve || !backing->release) return NULL;
+    if (!POLICIES[options->policy] || !can_back(backing, POLICIES[options->policy])) return NULL;
     nb_pool *pool = malloc(sizeof *pool);
     if (!pool) return NULL;
     *pool = (nb_pool){
@@ -59,6 +71,10 @@ static nb_pool_status place(nb_pool *pool, const nb_request *request, nb_block *
 }
 
 static nb_pool_status empty_cache_and_place(nb_pool *pool, const nb_request *request, nb_block **block) {
+    if (pool->policy->make_room && pool->policy->make_room(pool, request)) {
+        nb_pool_status status = place(pool, request, block);
+        if (status != NB_POOL_OUT_OF_MEMORY) return status;
+    }
     /* Work that is still queued may use blocks that were already freed, so wait for it first. */
     nb_pool_status status = release_idle(pool, true);
     if (status != NB_POOL_OK) return status;
@@ -86,12 +102,12 @@ nb_pool_status nb_pool_malloc(nb_pool *pool, uint64_t bytes, uint64_t stream, ui
     nb_block *block = NULL;
 
     pthread_mutex_lock(&pool->lock);
-    uint64_t segments_before = pool->statistics.segments_reserved;
+    uint64_t fetches_before = fetches(pool);
     nb_pool_status status = place(pool, &request, &block);
     if (status == NB_POOL_OUT_OF_MEMORY) status = empty_cache_and_place(pool, &request, &block);
     if (status == NB_POOL_OK) {
         hand_out(pool, block, bytes);
-        pool->statistics.hits += pool->statistics.segments_reserved == segments_before;
+        pool->statistics.hits += fetches(pool) == fetches_before;
         *address = block->address;
     }
     pthread_mutex_unlock(&pool->lock);

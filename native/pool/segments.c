@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define LARGEST_DEVICE (UINT64_C(1) << 44)
+
 nb_stream_cache *nb_cache_of_stream(nb_pool *pool, uint64_t stream) {
     if (pool->caches && pool->caches->stream == stream) return pool->caches;
     nb_stream_cache **link = &pool->caches;
@@ -25,39 +27,83 @@ static nb_block *new_block(nb_pool *pool, nb_segment *segment, uint64_t address,
     block->bytes = bytes;
     block->segment = segment;
     block->below = block->above = NULL;
-    block->in_use = false;
+    block->in_use = block->unmapped = false;
     return block;
 }
 
-nb_pool_status nb_segment_reserve(nb_pool *pool, uint64_t bytes, uint64_t stream, nb_idle_set *idle,
-                                  nb_block **block) {
+static nb_pool_status reserve(nb_pool *pool, nb_segment wanted, nb_block **block) {
     nb_segment *segment = malloc(sizeof *segment);
     if (!segment) return NB_POOL_NO_HOST_MEMORY;
-    uint64_t address = pool->backing.reserve(pool->backing.context, bytes);
+    const nb_pool_backing *backing = &pool->backing;
+    uint64_t address =
+        (wanted.is_range ? backing->reserve_range : backing->reserve)(backing->context, wanted.bytes);
     if (!address) {
         free(segment);
         return NB_POOL_OUT_OF_MEMORY;
     }
-    *block = new_block(pool, segment, address, bytes);
-    *segment =
-        (nb_segment){.bytes = bytes, .stream = stream, .first = *block, .idle = idle, .next = pool->segments};
+    *segment = wanted;
+    segment->first = *block = new_block(pool, segment, address, wanted.bytes);
+    segment->next = pool->segments;
     pool->segments = segment;
     pool->statistics.segments_reserved++;
-    nb_add_with_peak(&pool->statistics.reserved_bytes, &pool->statistics.peak_reserved_bytes, bytes);
     return NB_POOL_OK;
 }
 
-void nb_block_cut(nb_pool *pool, nb_block *block, uint64_t bytes) {
+static void count_reserved(nb_pool *pool, uint64_t bytes) {
+    nb_add_with_peak(&pool->statistics.reserved_bytes, &pool->statistics.peak_reserved_bytes, bytes);
+}
+
+nb_pool_status nb_segment_reserve(nb_pool *pool, uint64_t bytes, uint64_t stream, nb_idle_set *idle,
+                                  nb_block **block) {
+    nb_pool_status status =
+        reserve(pool, (nb_segment){.bytes = bytes, .stream = stream, .idle = idle}, block);
+    if (status == NB_POOL_OK) count_reserved(pool, bytes);
+    return status;
+}
+
+nb_pool_status nb_range_reserve(nb_pool *pool, uint64_t bytes, uint64_t page_bytes, uint64_t stream,
+                                nb_idle_set *idle, nb_block **block) {
+    /* An eighth more than the device, as in PyTorch, leaves room for gaps. */
+    uint64_t device = pool->options.device_bytes;
+    if (!device || device > LARGEST_DEVICE) device = LARGEST_DEVICE;
+    if (bytes < device + device / 8) bytes = device + device / 8;
+    nb_segment range = {
+        .bytes = nb_whole_pages(bytes, page_bytes), .stream = stream, .is_range = true, .idle = idle};
+    return reserve(pool, range, block);
+}
+
+bool nb_range_map(nb_pool *pool, nb_segment *range, uint64_t address, uint64_t bytes, uint64_t page_bytes) {
+    if (!pool->backing.map(pool->backing.context, address, bytes)) return false;
+    range->mapped_bytes += bytes;
+    pool->statistics.page_mappings++;
+    pool->statistics.pages_mapped += bytes / page_bytes;
+    count_reserved(pool, bytes);
+    return true;
+}
+
+void nb_range_unmap(nb_pool *pool, nb_segment *range, uint64_t address, uint64_t bytes, uint64_t page_bytes) {
+    pool->backing.unmap(pool->backing.context, address, bytes);
+    range->mapped_bytes -= bytes;
+    pool->statistics.pages_unmapped += bytes / page_bytes;
+    pool->statistics.reserved_bytes -= bytes;
+}
+
+nb_block *nb_block_split(nb_pool *pool, nb_block *block, uint64_t bytes) {
     nb_block *rest = new_block(pool, block->segment, block->address + bytes, block->bytes - bytes);
+    rest->unmapped = block->unmapped;
     rest->below = block;
     rest->above = block->above;
     if (rest->above) rest->above->below = rest;
     block->above = rest;
     block->bytes = bytes;
-    nb_idle_insert(block->segment->idle, rest);
+    return rest;
 }
 
-static void absorb_above(nb_pool *pool, nb_block *block) {
+void nb_block_cut(nb_pool *pool, nb_block *block, uint64_t bytes) {
+    nb_idle_insert(block->segment->idle, nb_block_split(pool, block, bytes));
+}
+
+void nb_block_absorb_above(nb_pool *pool, nb_block *block) {
     nb_block *absorbed = block->above;
     block->bytes += absorbed->bytes;
     block->above = absorbed->above;
@@ -67,14 +113,14 @@ static void absorb_above(nb_pool *pool, nb_block *block) {
 
 void nb_block_merge(nb_pool *pool, nb_block *block) {
     nb_idle_set *idle = block->segment->idle;
-    if (block->above && !block->above->in_use) {
+    if (nb_is_idle(block->above)) {
         nb_idle_remove(idle, block->above);
-        absorb_above(pool, block);
+        nb_block_absorb_above(pool, block);
     }
-    if (block->below && !block->below->in_use) {
+    if (nb_is_idle(block->below)) {
         block = block->below;
         nb_idle_remove(idle, block);
-        absorb_above(pool, block);
+        nb_block_absorb_above(pool, block);
     }
     nb_idle_insert(idle, block);
 }
@@ -83,10 +129,29 @@ void nb_block_merge(nb_pool *pool, nb_block *block) {
 static void release_segment(nb_pool *pool, nb_segment **link) {
     nb_segment *segment = *link;
     *link = segment->next;
-    pool->backing.release(pool->backing.context, segment->first->address, segment->bytes);
+    const nb_pool_backing *backing = &pool->backing;
+    if (segment->is_range) {
+        backing->release_range(backing->context, segment->first->address, segment->bytes,
+                               segment->mapped_bytes);
+    } else {
+        backing->release(backing->context, segment->first->address, segment->bytes);
+    }
     pool->statistics.segments_released++;
-    pool->statistics.reserved_bytes -= segment->bytes;
+    pool->statistics.reserved_bytes -= segment->is_range ? segment->mapped_bytes : segment->bytes;
     free(segment);
+}
+
+static void release_idle_segment(nb_pool *pool, nb_segment **link) {
+    nb_block *only = (*link)->first;
+    if (!only->unmapped) nb_idle_remove((*link)->idle, only);
+    release_segment(pool, link);
+    nb_block_store_put(&pool->records, only);
+}
+
+void nb_segment_release(nb_pool *pool, nb_segment *segment) {
+    nb_segment **link = &pool->segments;
+    while (*link != segment) link = &(*link)->next;
+    release_idle_segment(pool, link);
 }
 
 void nb_segments_release_idle(nb_pool *pool) {
@@ -94,15 +159,15 @@ void nb_segments_release_idle(nb_pool *pool) {
         nb_block *first = (*link)->first;
         if (first->in_use || first->above) {
             link = &(*link)->next;
-            continue;
+        } else {
+            release_idle_segment(pool, link);
         }
-        nb_idle_remove((*link)->idle, first);
-        release_segment(pool, link);
-        nb_block_store_put(&pool->records, first);
     }
 }
 
 void nb_segments_release_all(nb_pool *pool) {
+    if (pool->policy->drop_state) pool->policy->drop_state(pool);
+    pool->state = NULL;
     while (pool->segments) release_segment(pool, &pool->segments);
     while (pool->caches) {
         nb_stream_cache *cache = pool->caches;
