@@ -1,0 +1,6 @@
+"""What a kernel costs on a chip. docs/simulator.md describes the model and its measured error."""
+
+from .model import Cost, cost
+from .tiling import tile
+
+__all__ = ["Cost", "cost", "tile"]
