@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,10 @@ from ..native.plan import Integers, Packing
 
 _LARGEST_TOTAL_BYTES = 2**62
 _CLOSE_ENOUGH = 1.0005  # times the floor: more work could save next to nothing
+# An attempt takes time in proportion to the blocks squared. These keep a search to about a second.
+_STEPS_PER_BLOCK = 20
+_SEARCH_WORK = 50_000_000
+_MOST_ATTEMPTS = 400
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,8 @@ def plan_offsets(
 ) -> Plan:
     """Places blocks so that those alive together never overlap. The same input gives the same plan.
 
-    Times are any integers. A block that is empty or never alive gets offset 0. `effort` is how many more
-    passes to make when the first four leave a gap between the peak and the live bytes.
+    Times are any integers. A block that is empty or never alive gets offset 0. If the greedy passes leave a
+    gap, each unit of `effort` buys about a second of search, on up to 7,000 blocks.
     """
     start, stop, requested = (np.asarray(values, np.int64) for values in (first, last_exclusive, sizes))
     _check(start, stop, requested, alignment)
@@ -79,11 +84,35 @@ def _priorities(first: Integers, end: Integers, sizes: Integers) -> Iterator[NDA
 
 
 def _pack(first: Integers, end: Integers, sizes: Integers, effort: int) -> tuple[int, Integers]:
-    packing = Packing(first, end, sizes)
-    floor = int(_load(first, end, sizes).max())
-    plans = []
+    load = _load(first, end, sizes)
+    packing = Packing(first, end, sizes, load)
+    floor = int(load.max())
+    peak, offsets = _LARGEST_TOTAL_BYTES * 2, np.empty(0, np.int64)
     for priority in _priorities(first, end, sizes):
-        plans.append(packing.skyline(np.argsort(-priority, kind="stable")))
-        if plans[-1][0] <= floor * _CLOSE_ENOUGH:
+        greedy = packing.skyline(np.argsort(-priority, kind="stable"))
+        if greedy[0] < peak:
+            peak, offsets = greedy
+        if peak <= floor * _CLOSE_ENOUGH:
+            return peak, offsets
+
+    attempts = effort * min(_MOST_ATTEMPTS, _SEARCH_WORK // len(sizes) ** 2)
+    for order, share in islice(_attempts(first, end, sizes), attempts):
+        capacity = floor + int((peak - floor) * share)
+        found = packing.search(order, capacity, _STEPS_PER_BLOCK * len(sizes))
+        if found is not None:
+            peak, offsets = int((found + sizes).max()), found
+        if peak <= floor * _CLOSE_ENOUGH:
             break
-    return min(plans, key=lambda plan: plan[0])
+    return peak, offsets
+
+
+def _attempts(first: Integers, end: Integers, sizes: Integers) -> Iterator[tuple[Integers, float]]:
+    """An order to try, and how much of the present gap to allow.
+
+    Many short searches beat a long one, which never undoes an early mistake. Half aim at no gap at all.
+    """
+    random = np.random.RandomState(0)  # NumPy never changes this generator's numbers
+    priorities = list(_priorities(first, end, sizes))
+    for share in cycle((0, 0.5, 0, 0.875)):
+        for priority in priorities:
+            yield np.argsort(-priority * random.uniform(1, 2, len(sizes)), kind="stable"), share

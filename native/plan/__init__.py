@@ -7,32 +7,42 @@ from ...errors import NpubenchError
 from .._core import ffi, lib
 
 Integers = NDArray[np.int64]
+_NO_HOST_MEMORY = "cannot plan the offsets: the host is out of memory"
 _BLOCK = np.dtype([("first", np.uint32), ("end", np.uint32), ("bytes", np.uint64)])
 
 
 class Packing:
     """Blocks in order of their first section. Each is alive in a section or more, and has a size above 0."""
 
-    def __init__(self, first: Integers, end: Integers, sizes: Integers) -> None:
+    def __init__(self, first: Integers, end: Integers, sizes: Integers, load: Integers) -> None:
         blocks = np.empty(len(sizes), _BLOCK)
         blocks["first"], blocks["end"], blocks["bytes"] = first, end, sizes
         self._blocks = ffi.from_buffer("nb_plan_block[]", blocks)  # the problem only points to them
-        self._problem = ffi.new("nb_plan_problem *", [self._blocks, len(sizes), int(end.max())])
+        self._problem = ffi.new("nb_plan_problem *", [self._blocks, len(sizes), len(load)])
+        self._load = ffi.from_buffer("uint64_t[]", load)
+        self._dead_ends = ffi.new("uint32_t[]", len(load))
 
     def skyline(self, order: Integers) -> tuple[int, Integers]:
         """The peak and offsets of a greedy pass that prefers the blocks that come early in `order`."""
         offsets = np.empty(len(order), np.int64)
         peak = lib.nb_plan_skyline(self._problem, _ranks(order), ffi.from_buffer("uint64_t[]", offsets))
-        return _checked(peak), offsets
+        if not peak:
+            raise NpubenchError(_NO_HOST_MEMORY)
+        return peak, offsets
+
+    def search(self, order: Integers, capacity_bytes: int, steps: int) -> Integers | None:
+        """Offsets within the capacity, if `steps` are enough. Each call learns from the earlier ones."""
+        offsets = np.empty(len(order), np.int64)
+        attempt = ffi.new("nb_plan_attempt *", [capacity_bytes, steps, self._load, self._dead_ends])
+        status = lib.nb_plan_search(
+            self._problem, _ranks(order), attempt, ffi.from_buffer("uint64_t[]", offsets)
+        )
+        if status == lib.NB_PLAN_NO_HOST_MEMORY:
+            raise NpubenchError(_NO_HOST_MEMORY)
+        return offsets if status == lib.NB_PLAN_FOUND else None
 
 
 def _ranks(order: Integers) -> object:
     ranks = np.empty(len(order), np.uint32)
     ranks[order] = np.arange(len(order))
     return ffi.from_buffer("uint32_t[]", ranks)
-
-
-def _checked(peak: int) -> int:
-    if not peak:
-        raise NpubenchError("cannot plan the offsets: the host is out of memory")
-    return peak

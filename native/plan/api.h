@@ -1,7 +1,6 @@
 /* Chooses offsets for blocks whose lifetimes are known, so that blocks alive together never overlap.
  * Nothing is shared between calls, and equal arguments give equal offsets on any machine. */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Time is cut into sections. A block is alive from section `first` up to, but not in, section `end`. */
@@ -15,7 +14,21 @@ typedef struct {
     uint32_t count, sections;    /* both above 0 and under 2^30 */
 } nb_plan_problem;
 
-/* Each function below returns the peak of its plan, or 0 without host memory. Offsets are sums of sizes. */
+/* In both calls `ranks` is a permutation of 0 .. count - 1, and blocks with a lower rank are tried first.
+ * Every offset is a sum of sizes, so aligned sizes give aligned offsets. */
 
-/* One greedy pass. Blocks with a lower rank are laid first; `ranks` is a permutation of 0 .. count - 1. */
+/* One greedy pass. Returns the peak, or 0 without host memory. */
 uint64_t nb_plan_skyline(const nb_plan_problem *problem, const uint32_t *ranks, uint64_t *offsets);
+
+typedef struct {
+    uint64_t capacity_bytes; /* at least the largest load */
+    uint32_t steps;          /* above 0; each takes time in proportion to count + sections */
+    const uint64_t *load;    /* the bytes alive in each section */
+    uint32_t *dead_ends;     /* a count for each section, which one attempt passes on to the next */
+} nb_plan_attempt;
+
+typedef enum { NB_PLAN_FOUND, NB_PLAN_NOT_FOUND, NB_PLAN_NO_HOST_MEMORY } nb_plan_status;
+
+/* Backtracks to find a plan within the capacity. `offsets` mean nothing unless one is found. */
+nb_plan_status nb_plan_search(const nb_plan_problem *problem, const uint32_t *ranks,
+                              const nb_plan_attempt *attempt, uint64_t *offsets);

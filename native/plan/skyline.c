@@ -2,6 +2,7 @@
  * stretch lower than both its neighbours, takes the best-ranked block that lies wholly inside it. If there is
  * none, it is raised to its lower neighbour and that space is lost. Valleys do not affect one another, so
  * they are taken from left to right. */
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "plan/api.h"
