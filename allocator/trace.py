@@ -32,6 +32,8 @@ EVENT = np.dtype(
 Events = npt.NDArray[Any]
 NO_TIME = -1
 CHUNK_EVENTS = 1 << 16
+NPU_PAD_BYTES = 32
+NPU_ALIGNMENT_BYTES = 16 << 10
 
 
 @dataclass(frozen=True)

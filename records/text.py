@@ -26,7 +26,7 @@ def read_saved_text(path: Path, *, max_bytes: int = 16 * 2**20) -> str:
     if len(data) > max_bytes:
         raise UsageError(f"{path} is over {format_size(max_bytes)}, too large to be the text file expected")
     try:
-        text = data.decode(_encoding_of(data))
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         # An older Windows or Chinese encoding. Its ASCII reads the same, and other bytes, which are mostly
         # in comments, are carried as they are in file names.
@@ -38,7 +38,7 @@ def read_saved_text(path: Path, *, max_bytes: int = 16 * 2**20) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding

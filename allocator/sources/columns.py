@@ -1,0 +1,61 @@
+"""The names that people give to the columns of a table of allocations, and the units in them."""
+
+import re
+from collections.abc import Iterable
+
+from ...errors import UsageError
+from ...records.csv_file import Table
+from ...records.numbers import bare
+from ...units import parse_size
+from .common import LARGEST_BYTES
+
+ADDRESSES = ("address", "addr", "ptr", "pointer")
+IDS = ("id", "blockid", "allocid", "allocationid", "bufferid", "tensorid", "handle", *ADDRESSES)
+NAMES = ("block", "buffer", "tensor", "name", "key")
+OWNERS = ("owner", "operator", "opname", "op", "label", "tag", "name", "tensor", "layer", "caller")
+STREAMS = ("stream", "streamid", "streamptr")
+DEVICES = ("device", "deviceid", "devicetype", "gpu", "npu")
+
+# In a column's title a KB is 1024 bytes, as it is in the profilers' tables.
+_UNITS = {"": 1, "b": 1, "byte": 1, "bytes": 1, "inbytes": 1} | {
+    f"{prefix}{infix}b": 1024**power for power, prefix in enumerate("kmg", start=1) for infix in ("", "i")
+}
+_SIZE_NAMES = ("size", "requestedsize", "requested", "allocsize", "allocationsize", "blocksize", "length")
+SIZES = {name + unit: scale for name in _SIZE_NAMES for unit, scale in _UNITS.items()} | {
+    "bytes": 1,
+    "nbytes": 1,
+    "numbytes": 1,
+}
+
+
+def has_any(keys: list[str], names: Iterable[str]) -> bool:
+    return any(name in keys for name in names)
+
+
+def size_in(table: Table, row: list[str], column: int, *, signed: bool = False) -> int:
+    """Bytes, from a number in the column's unit or from text such as `4 MiB`."""
+    scale, text = SIZES[table.keys[column]], row[column].strip()
+    if text[-1:] in ("b", "B") and not text.lower().startswith("0x"):
+        try:
+            size: int | None = parse_size(text, "the size")
+        except UsageError as error:
+            table.refuse(str(error))
+    else:
+        size = table.whole_number(row, column) if scale == 1 else table.number(row, column, scale)
+    if size is None:
+        table.refuse("the allocation has no size")
+    if size < 0 and not signed:
+        table.refuse_cell(row, column, "is negative")
+    if abs(size) > LARGEST_BYTES:
+        table.refuse_cell(row, column, "is larger than any device")
+    return size
+
+
+def device_in(table: Table, row: list[str], column: int) -> int:
+    """The number in `1` or `NPU:1`; 0 for a bare `cuda`, and -1 for the host."""
+    text = bare(row[column]).lower()
+    if text.startswith(("cpu", "host")):
+        return -1
+    if not (match := re.fullmatch(r"[a-z :_]*(-?[0-9]{1,6})?(\.0+)?", text)):
+        table.refuse_cell(row, column, "is not a device")
+    return int(match[1] or 0)

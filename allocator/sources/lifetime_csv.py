@@ -1,0 +1,52 @@
+"""minimalloc's CSV: a row for each buffer, alive from `lower` up to but not including `upper`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...records.csv_file import Table, open_table
+from ...units import format_size
+from ..trace import Trace
+from ..trace_builder import TraceBuilder
+from . import columns
+from .common import LARGEST_TIME, refuse_device, sorted_on_disk
+
+_FREE, _ALLOCATE = 0, 1  # At one moment, frees come first.
+
+
+def is_header(keys: list[str]) -> bool:
+    return "lower" in keys and "upper" in keys
+
+
+def read(path: Path, device: int | None) -> Trace:
+    refuse_device(path, device)
+    builder = TraceBuilder()
+    with open_table(path, is_header) as table:
+        for _, action, line, size, name in sorted_on_disk(_ends(table), width=5, keys=2):
+            if action == _ALLOCATE:
+                builder.allocate(line, size, owner=builder.owner(name and f"buffer {name}"))
+            else:
+                builder.free(line)
+        ignored = [title for title in ("alignment", "gaps", "offset", "hint") if title in table.keys]
+    trace = builder.finish(path.name, "minimalloc CSV")
+    if match := re.search(r"\.([0-9]{3,15})\.csv", path.name):
+        trace.inferred.append(f"The file's name says that its buffers fit in {format_size(int(match[1]))}.")
+    if ignored:
+        trace.warnings.append(f"These columns are not used: {', '.join(ignored)}.")
+    return trace
+
+
+def _ends(table: Table) -> Iterator[tuple[int, int, int, int, str]]:
+    lower, upper, size = table.require("lower"), table.require("upper"), table.require(*columns.SIZES)
+    name = table.column(*columns.IDS, *columns.NAMES)
+    for row in table.rows():
+        first, end = table.whole_number(row, lower), table.whole_number(row, upper)
+        if first is None or end is None:
+            table.refuse("a buffer needs both 'lower' and 'upper'")
+        if first >= end:
+            table.refuse(f"'upper' ({end}) must be above 'lower' ({first})")
+        if max(-first, end) > LARGEST_TIME:
+            table.refuse("'lower' and 'upper' must fit in 64 bits")
+        label = "" if name is None else row[name].strip()
+        yield first, _ALLOCATE, table.line, columns.size_in(table, row, size), label
+        yield end, _FREE, table.line, 0, ""

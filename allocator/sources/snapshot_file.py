@@ -1,0 +1,157 @@
+"""One device's part of a PyTorch or torch_npu memory snapshot, checked and typed."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...errors import UsageError
+from ...records.pickle_file import read_pickled_data
+from ..trace import NO_TIME
+from .common import LARGEST_BYTES, LARGEST_TIME, choose_device
+
+Frames = list[dict[str, Any]]
+FETCHES = ("segment_alloc", "segment_map")
+RELEASES = ("segment_free", "segment_unmap")
+
+
+class Entry(NamedTuple):
+    """An event of the history."""
+
+    action: str
+    address: int  # For "oom", the device's free bytes, or -1.
+    size: int
+    stream: int
+    time_ns: int
+    frames: Frames
+
+
+class LiveBlock(NamedTuple):
+    requested: int
+    size: int | None  # Known only for the blocks that are alive at the dump.
+    stream: int
+    frames: Frames
+
+
+class Span(NamedTuple):
+    """A segment, or a run of mapped pages."""
+
+    address: int
+    size: int
+    stream: int
+    small: bool
+    expandable: bool
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+@dataclass
+class Snapshot:
+    history: list[Entry]
+    spans: list[Span]  # At the dump, like the blocks.
+    blocks: dict[int, LiveBlock]
+    settings: dict[str, Any]
+    workspace_bytes: int
+    has_private_pools: bool
+    inferred: list[str]
+
+
+def load_snapshot(path: Path, device: int | None) -> Snapshot:
+    """A malformed field raises KeyError, TypeError, ValueError or AttributeError."""
+    data = read_pickled_data(path)
+    if isinstance(data, list) and data and isinstance(data[0], dict) and "blocks" in data[0]:
+        data = {"segments": data}  # From memory_snapshot(), which has no history.
+    if not isinstance(data, dict) or "segments" not in data:
+        raise UsageError(f"{path} is a pickle, but not a PyTorch memory snapshot: it has no 'segments'")
+    histories = dict(enumerate(data.get("device_traces") or []))
+    activity = {index: len(history) * LARGEST_BYTES for index, history in histories.items() if history}
+    held = Counter(activity)  # The longest history wins, then the most memory.
+    for segment in data["segments"]:
+        held[int(segment.get("device", 0))] += _count(segment, "total_size")
+    device, inferred = choose_device(path, held, device)
+
+    history, workspaces = _without_workspaces([_entry(event) for event in histories.get(device) or []])
+    segments = [
+        segment
+        for segment in data["segments"]
+        if segment.get("device", 0) == device and segment["address"] not in workspaces
+    ]
+    return Snapshot(
+        history,
+        [_span(segment) for segment in segments],
+        {address: block for segment in segments for address, block in _live_blocks(segment).items()},
+        dict(data.get("allocator_settings") or {}),
+        sum(workspaces.values()),
+        any(any(segment.get("segment_pool_id") or ()) for segment in segments),
+        inferred,
+    )
+
+
+def _count(record: dict[str, Any], key: str, largest: int = LARGEST_BYTES) -> int:
+    value = record[key]
+    if not isinstance(value, int) or not 0 <= value <= largest:
+        raise ValueError(f"{key!r} is out of range, or not a whole number")
+    return value
+
+
+def _address(record: dict[str, Any], key: str) -> int:
+    return _count(record, key, 2**62)
+
+
+def _entry(event: dict[str, Any]) -> Entry:
+    action = event["action"]
+    if action == "oom":
+        address = _count(event, "device_free") if "device_free" in event else -1
+    else:
+        address = 0 if action == "snapshot" else _address(event, "addr")
+    return Entry(
+        "free_completed" if action == "free" else action,
+        address,
+        0 if action == "snapshot" else _count(event, "size"),
+        int(event.get("stream", 0)),
+        _count(event, "time_us", LARGEST_TIME // 1000) * 1000 if event.get("time_us") else NO_TIME,
+        event.get("frames") or [],
+    )
+
+
+def _without_workspaces(history: list[Entry]) -> tuple[list[Entry], dict[int, int]]:
+    """torch_npu lists another allocator's buffers, each as workspace_snapshot, segment_alloc and alloc."""
+    kept, workspaces = [], {}
+    expected: list[tuple[str, int]] = []
+    for entry in history:
+        if entry.action == "workspace_snapshot":
+            workspaces[entry.address] = entry.size
+            expected = [("segment_alloc", entry.address), ("alloc", entry.address)]
+        elif expected and (entry.action, entry.address) == expected[0]:
+            del expected[0]
+        else:
+            kept.append(entry)
+    return kept, workspaces
+
+
+def _span(segment: dict[str, Any]) -> Span:
+    return Span(
+        _address(segment, "address"),
+        _count(segment, "total_size"),
+        int(segment.get("stream", 0)),
+        segment.get("segment_type") == "small",
+        bool(segment.get("is_expandable")),
+    )
+
+
+def _live_blocks(segment: dict[str, Any]) -> dict[int, LiveBlock]:
+    blocks = {}
+    address = _address(segment, "address")
+    for block in segment["blocks"]:
+        size = _count(block, "size")
+        if "address" in block:  # Older blocks have none, and follow one another.
+            address = _address(block, "address")
+        if block["state"] != "inactive":
+            older = (block.get("history") or [{}])[0]
+            requested = _count({"size": block.get("requested_size", older.get("real_size", size))}, "size")
+            frames = block.get("frames") or older.get("frames") or []
+            blocks[address] = LiveBlock(requested, size, int(segment.get("stream", 0)), frames)
+        address += size
+    return blocks

@@ -1,0 +1,154 @@
+"""Streams a CSV file as a program, a person or a spreadsheet saved it. Columns are found by name."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from ..errors import UsageError
+from .numbers import bare, decimal_mark_of, is_missing, parse_number
+from .streams import open_text
+
+if TYPE_CHECKING:
+    import _csv
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_LINES = 50
+_HEAD_CHARACTERS = 1 << 17
+
+
+def column_key(title: str) -> str:
+    """`Size (KB)`, `size_kb` and `SizeKB` are all `sizekb`."""
+    return re.sub(r"[\W_]+", "", bare(title).lower().replace("\u03bc", "u"))
+
+
+class Table:
+    """The rows under a header, once. Each is a list as long as the header; cells may still be padded."""
+
+    def __init__(self, path: Path, head: list[str], rest: Iterable[str], header_line: int, delimiter: str):
+        self.path = path
+        self._header_line = header_line
+        self._reader = _reader(chain(head[header_line:], rest), delimiter)
+        self._header = next(_reader(head[header_line - 1 : header_line], delimiter))
+        self.titles = [bare(title) for title in self._header]
+        self.keys = [column_key(title) for title in self._header]
+        self._required_cells = max(index for index, key in enumerate(self.keys) if key) + 1
+        sample = _reader(head[header_line : header_line + 200], delimiter)
+        self._decimal_mark = decimal_mark_of(chain.from_iterable(sample))
+        self._point_is_decimal = self._decimal_mark == "." or (not self._decimal_mark and delimiter != ";")
+        self._delimiter = delimiter
+
+    @property
+    def line(self) -> int:
+        """Of the row last read."""
+        return self._header_line + self._reader.line_num
+
+    def column(self, *titles: str) -> int | None:
+        """The index of the first of these that the table has."""
+        for key in map(column_key, titles):
+            if self.keys.count(key) > 1:
+                raise UsageError(f"{self.path} has two columns named {self.titles[self.keys.index(key)]!r}")
+            if key in self.keys:
+                return self.keys.index(key)
+        return None
+
+    def require(self, *titles: str) -> int:
+        index = self.column(*titles)
+        if index is None:
+            raise UsageError(f"{self.path} has no {titles[0]!r} column")
+        return index
+
+    def rows(self, *, may_be_short: bool = False) -> Iterator[list[str]]:
+        """Skips blank rows, comments and repeats of the header. A short row is filled up, or an error."""
+        width, last_title = len(self._header), self._header[-1]
+        try:
+            for row in self._reader:
+                # An ordinary row passes this one test. Only a first cell that is empty or starts with
+                # white space, a quote or # sorts below "$".
+                if (len(row) == width and row[0] >= "$" and row[-1] != last_title) or self._mend(
+                    row, may_be_short
+                ):
+                    yield row
+        except csv.Error:
+            self.refuse("a quote is never closed, or a cell is far too long")
+
+    def _mend(self, row: list[str], may_be_short: bool) -> bool:
+        """Gives an unusual row the header's width. False if it holds no data."""
+        if not "".join(row).strip(" \t\n\xa0\ufeff\x1a"):
+            return False
+        if row[0].lstrip().startswith("#") and (len(row) != len(self._header) or not row[0][1:].isdigit()):
+            return False
+        if row[0].lstrip("\ufeff") == self._header[0] and row[1:] == self._header[1:]:
+            return False
+        width = len(self._header)
+        if any(map(bare, row[width:])) or (len(row) < self._required_cells and not may_be_short):
+            self.refuse(f"the row has {len(row)} cells and the header {self._required_cells}")
+        row[:] = (row + [""] * width)[:width]
+        return True
+
+    def number(self, row: list[str], column: int, scale: int = 1) -> int | None:
+        """The cell times `scale`, to the nearest integer and with no float between. None if it is missing."""
+        cell = row[column]
+        if self._point_is_decimal:
+            whole, _, fraction = cell.rstrip().partition(".")
+            if (digits := whole + fraction).isdecimal() and len(digits) < 40:
+                divisor: int = 10 ** len(fraction)
+                return (2 * int(digits) * scale + divisor) // (2 * divisor)
+        if is_missing(cell):
+            return None
+        # Between commas a comma can only group thousands, and a point only start a fraction.
+        mark = self._decimal_mark or ("." if self._delimiter == "," else None)
+        try:
+            return round(parse_number(cell, mark) * scale)
+        except ValueError as error:
+            self.refuse_cell(row, column, str(error))
+
+    def whole_number(self, row: list[str], column: int) -> int | None:
+        """A count or a number of bytes, in which a fraction is a mistake. None if it is missing."""
+        cell = row[column]
+        if cell.isdecimal() and len(cell) < 40:
+            return int(cell)
+        if is_missing(cell):
+            return None
+        try:
+            number = parse_number(cell, self._decimal_mark or (None if "." in cell else "."))
+        except ValueError as error:
+            self.refuse_cell(row, column, str(error))
+        if number != int(number):
+            self.refuse_cell(row, column, "is not a whole number")
+        return int(number)
+
+    def refuse_cell(self, row: list[str], column: int, complaint: str) -> NoReturn:
+        self.refuse(f"{row[column].strip()[:60]!r} in column {self.titles[column]!r} {complaint}")
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise UsageError(f"{self.path}, line {self.line}: {cause}")
+
+
+class NoHeaderError(UsageError):
+    """No line near the top of the file is the header that was looked for."""
+
+
+@contextmanager
+def open_table(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Table]:
+    """`is_header` gets a line's column keys. It finds the delimiter, and the header under any title lines."""
+    with open_text(path) as file:
+        text = file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)
+        head = re.findall(r"[^\n]*\n|[^\n]+", text)
+        yield Table(path, head, file, *_find_header(path, head, is_header))
+
+
+def _find_header(path: Path, head: list[str], is_header: Callable[[list[str]], bool]) -> tuple[int, str]:
+    for number, line in enumerate(head[:_HEADER_WITHIN_LINES], start=1):
+        for delimiter in [mark for mark in _DELIMITERS if mark in line]:
+            with suppress(csv.Error):
+                if is_header([column_key(title) for title in next(_reader([line], delimiter))]):
+                    return number, delimiter
+    raise NoHeaderError(f"{path} has no header row with the columns expected")
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> "_csv.Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

@@ -1,0 +1,55 @@
+"""Numbers as programs and spreadsheets spell them, read exactly: epoch microseconds overflow a double."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+_MISSING = frozenset(["", "n/a", "na", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014"])
+_PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,2})?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?P<mark>[,. '\u2019_])([0-9]{2,3}(?P=mark))*[0-9]{3}")
+_EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_FRACTION = re.compile(r"[+-]?[0-9][0-9 .,']*?(?P<mark>[.,])[0-9]+")
+_SPREADSHEET_ROUNDS_FROM = 10**11  # It saves larger numbers as it shows them: 1.76425E+15.
+
+
+def bare(cell: str) -> str:
+    """Without padding, wide characters and the wrappings that keep a spreadsheet from touching a value."""
+    return unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip(" \t\n\u200b\ufeff\x1a\"'=")
+
+
+def is_missing(cell: str) -> bool:
+    return bare(cell).lower() in _MISSING
+
+
+def decimal_mark_of(cells: Iterable[str]) -> str | None:
+    """The one mark that the cells' fractions use beyond doubt, if there is one."""
+    marks = set()
+    for text in map(bare, cells):
+        if (match := _FRACTION.fullmatch(text)) and not _GROUPED.fullmatch(text):
+            marks.add(match["mark"])
+    return marks.pop() if len(marks) == 1 else None
+
+
+def parse_number(cell: str, decimal_mark: str | None) -> Decimal:
+    """Raises ValueError with what to say about the cell. `decimal_mark` settles 1,234 and 1.234."""
+    text = bare(cell).lower()
+    if re.fullmatch(r"0x[0-9a-f]{1,16}", text):
+        return Decimal(int(text, 16))
+    if _EITHER_WAY.fullmatch(text):
+        if decimal_mark is None:
+            raise ValueError("could be thousands or a fraction: save the file without thousands separators")
+        text = text.replace("," if decimal_mark == "." else ".", "")
+    elif match := _GROUPED.fullmatch(text):
+        text = text.replace(match["mark"], "")
+    elif match := _FRACTION.fullmatch(text):
+        whole, fraction = text[: match.start("mark")], text[match.start("mark") :]
+        if (grouped := _GROUPED.fullmatch(whole)) and grouped["mark"] != match["mark"]:
+            text = whole.replace(grouped["mark"], "") + fraction
+    text = text.replace(",", ".")
+    if not _PLAIN.fullmatch(text):
+        raise ValueError("is not a number")
+    number = Decimal(text)
+    if "e" in text and abs(number) >= _SPREADSHEET_ROUNDS_FROM and int(number.as_tuple().exponent) > 0:
+        raise ValueError("has lost digits, as when a spreadsheet saves it: use the original file")
+    return number
