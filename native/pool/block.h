@@ -43,6 +43,10 @@ struct nb_segment {
     nb_block *first;       /* cuts and merges keep the lower record, so this never changes */
     nb_idle_set *idle;
     nb_segment *next;
+    /* NULL and 0 unless the policy uses page_map.h. */
+    uint64_t *page_map;
+    uint64_t mapped_up_to;    /* the address of the first page that is not mapped */
+    uint64_t pages_ever_used; /* no page from this one on was ever mapped */
 };
 
 /* `unit` is a power of two. */

@@ -4,15 +4,43 @@
  * Each class is a treap. Most hold a block or two, so a call usually takes constant time; when many blocks
  * share a class, it takes logarithmic time. */
 #pragma once
+#include <stddef.h>
+
 #include "pool/block.h"
 
 #define NB_SIZE_CLASSES 512
+#define NB_CLASS_STEP_BITS 3
 
 /* All zeros is an empty set. */
 struct nb_idle_set {
     uint64_t occupied[NB_SIZE_CLASSES / 64]; /* a bit is set exactly when that root is not NULL */
     nb_block *roots[NB_SIZE_CLASSES];
 };
+
+static inline unsigned nb_highest_bit(uint64_t word) { return 63U - (unsigned)__builtin_clzll(word); }
+
+/* Like a floating-point number: an exponent, then the leading bits. It never falls as `bytes` rises. */
+static inline unsigned nb_size_class(uint64_t bytes) {
+    unsigned shift = nb_highest_bit(bytes | 1U << NB_CLASS_STEP_BITS) - NB_CLASS_STEP_BITS;
+    return (shift << NB_CLASS_STEP_BITS) + (unsigned)(bytes >> shift);
+}
+
+static inline uint64_t nb_class_bit(unsigned size_class) { return UINT64_C(1) << (size_class % 64); }
+
+static inline bool nb_block_precedes(const nb_block *block, uint64_t bytes, uint64_t address) {
+    return block->bytes < bytes || (block->bytes == bytes && block->address < address);
+}
+
+/* The root of the next larger class that has a block, or NULL. */
+static inline nb_block *nb_root_above_class(const nb_idle_set *set, unsigned size_class) {
+    unsigned word = size_class / 64;
+    uint64_t classes = set->occupied[word] & (~UINT64_C(1) << (size_class % 64));
+    while (!classes) {
+        if (++word == NB_SIZE_CLASSES / 64) return NULL;
+        classes = set->occupied[word];
+    }
+    return set->roots[word * 64 + (unsigned)__builtin_ctzll(classes)];
+}
 
 void nb_idle_insert(nb_idle_set *set, nb_block *block);
 

@@ -31,6 +31,7 @@ typedef struct {
     void (*drop_state)(nb_pool *pool);
 } nb_policy;
 
+extern const nb_policy nb_arena_policy;
 extern const nb_policy nb_ge_policy;
 
 typedef struct nb_stream_cache {

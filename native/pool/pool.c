@@ -5,6 +5,7 @@
 
 static const nb_policy *const POLICIES[] = {
     [NB_POOL_GE] = &nb_ge_policy,
+    [NB_POOL_ARENA] = &nb_arena_policy,
 };
 
 static bool can_back(const nb_pool_backing *backing, const nb_policy *policy) {

@@ -138,6 +138,7 @@ static void release_segment(nb_pool *pool, nb_segment **link) {
     }
     pool->statistics.segments_released++;
     pool->statistics.reserved_bytes -= segment->is_range ? segment->mapped_bytes : segment->bytes;
+    free(segment->page_map);
     free(segment);
 }
 
