@@ -83,7 +83,7 @@ class Recording:
 
 @dataclass
 class Trace:
-    """Allocations and frees in time order. Use it in a `with` block: its events may lie in a temporary file."""
+    """Allocations and frees in time order. Use it in a `with` block: it may hold a temporary file."""
 
     name: str
     kind: str  # "PyTorch snapshot", ...

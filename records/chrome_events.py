@@ -12,7 +12,7 @@ from .streams import open_text
 
 
 class _Utf8:
-    """Text as the bytes that ijson wants. It closes a bare array, whose last bracket the format makes optional."""
+    """Text as the bytes that ijson wants. It closes a bare array, whose last bracket is optional."""
 
     def __init__(self, text: IO[str], *, bare_array: bool) -> None:
         self._text = text

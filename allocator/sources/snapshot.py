@@ -141,7 +141,12 @@ def _inferences(trace: Trace, start: Start, *, pad_is_shown: bool) -> list[str]:
         held = format_size(sum(span.size for span in start.spans))
         sentences.append(
             f"It starts with {count_of(len(start.blocks), 'block')} ({live}) "
-            f"in {count_of(len(start.spans), 'segment')} ({held})."
+            f"in {count_of(len(start.spans), 'segment')} ({held})"
+            + (
+                ": recording began mid-run, or older events were dropped."
+                if trace.events > len(start.blocks)
+                else "."
+            )
         )
     else:
         sentences.append("It starts from an empty allocator.")

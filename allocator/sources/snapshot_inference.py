@@ -73,6 +73,10 @@ def sign_of_a_cut(snapshot: Snapshot, start: Start) -> str:
     if history[0].action == "free_completed":
         return "it begins in the middle of a free"
     # Stacks are taken only while recording, so these blocks' allocations were once in the history.
-    if any(block.frames for block in start.blocks.values()):
+    # But a history that ends with the blocks it began with was restarted between two steps.
+    sizes = [
+        sorted(block.requested for block in blocks.values()) for blocks in (start.blocks, snapshot.blocks)
+    ]
+    if sizes[0] != sizes[1] and any(block.frames for block in start.blocks.values()):
         return "blocks older than its first event have stacks"
     return ""

@@ -53,7 +53,7 @@ def rewind(snapshot: Snapshot) -> Start:
 
 
 def starting_sizes(start: Start, history: list[Entry], pad: int, max_split: int | None) -> dict[int, int]:
-    """The size of each starting block. Events give only the request, and a large block may be up to 1 MiB more.
+    """Each starting block's size. Events give only the request, and a large block may be up to 1 MiB more.
 
     The large pool never has a gap of 1 MiB or less, so whatever starts that near shows where the block ends.
     """
@@ -65,7 +65,8 @@ def starting_sizes(start: Start, history: list[Entry], pad: int, max_split: int 
         if entry.action == "free_completed":
             alive.discard(entry.address)
         elif entry.action == "alloc" and (index := bisect_left(addresses, entry.address)):
-            if (below := addresses[index - 1]) in alive:
+            below = addresses[index - 1]
+            if below in alive:
                 limits[below] = min(limits[below], entry.address)
     sizes = {}
     for address, block in start.blocks.items():
