@@ -103,11 +103,12 @@ static void recycle(nb_pool *pool, nb_block *block) {
 static void release_idle(nb_pool *pool) {
     for (nb_segment *range = pool->segments, *next; range; range = next) {
         next = range->next;
+        bool wholly_idle = !range->first->in_use && !range->first->above;
         for (nb_block *block = range->first; block; block = block->above) {
             if (block->in_use) continue;
             nb_page_map_drain(pool, range, (nb_extent){block->address, block->address + block->bytes});
         }
-        if (range->first->in_use || range->first->above) continue;
+        if (!wholly_idle) continue;
         remove_hole(range->idle, range->first);
         range->first->unmapped = true; /* so it is in no idle set */
         nb_segment_release(pool, range);
