@@ -55,6 +55,7 @@ typedef struct {
     uint64_t hits;                                 /* mallocs that needed nothing from the backing */
     uint64_t retries;                              /* times that a refusal made the pool empty its cache */
     uint64_t failures;                             /* mallocs that ended in NB_POOL_OUT_OF_MEMORY */
+    uint64_t synchronizations;                     /* times that it waited for the device */
     uint64_t segments_reserved, segments_released; /* address ranges count too */
     uint64_t page_mappings;                        /* calls that mapped a run of pages */
     uint64_t pages_mapped, pages_unmapped;

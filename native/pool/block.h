@@ -29,6 +29,7 @@ struct nb_block {
             uint64_t requested_bytes;
         };
         nb_block *next_spare;
+        nb_block *next_gap;
     };
     uint32_t priority; /* pseudo-random and fixed; it balances the idle set */
     bool in_use;
@@ -40,6 +41,7 @@ struct nb_segment {
     uint64_t bytes, stream;
     bool is_range;         /* addresses only, which pages are mapped into */
     uint64_t mapped_bytes; /* of a range */
+    nb_block *gaps;        /* of an expandable range, in address order */
     nb_block *first;       /* cuts and merges keep the lower record, so this never changes */
     nb_idle_set *idle;
     nb_segment *next;

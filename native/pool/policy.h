@@ -18,8 +18,7 @@ typedef struct {
 typedef struct {
     size_t idle_sets_per_stream;
     bool maps_pages;
-    /* Sets *block to one that is large enough and in no idle set. A failure leaves the blocks as they were.
-     */
+    /* Sets *block to one that is large enough and in no idle set. A failure takes no block. */
     nb_pool_status (*place)(nb_pool *pool, const nb_request *request, nb_block **block);
     /* Takes back a block that is no longer live. */
     void (*recycle)(nb_pool *pool, nb_block *block);
@@ -33,6 +32,8 @@ typedef struct {
 
 extern const nb_policy nb_arena_policy;
 extern const nb_policy nb_ge_policy;
+extern const nb_policy nb_torch_policy;
+extern const nb_policy nb_expandable_policy;
 
 typedef struct nb_stream_cache {
     uint64_t stream;
@@ -58,4 +59,15 @@ struct nb_pool {
 static inline void nb_add_with_peak(uint64_t *total, uint64_t *peak, uint64_t bytes) {
     *total += bytes;
     *peak = *total > *peak ? *total : *peak;
+}
+
+/* Makes a placed block live. */
+static inline void nb_hand_out(nb_pool *pool, nb_block *block, uint64_t requested_bytes) {
+    block->in_use = true;
+    block->requested_bytes = requested_bytes;
+    nb_live_add(&pool->live, block);
+    nb_pool_statistics *statistics = &pool->statistics;
+    statistics->mallocs++;
+    nb_add_with_peak(&statistics->live_bytes, &statistics->peak_live_bytes, requested_bytes);
+    nb_add_with_peak(&statistics->in_use_bytes, &statistics->peak_in_use_bytes, block->bytes);
 }

@@ -5,6 +5,8 @@
 
 static const nb_policy *const POLICIES[] = {
     [NB_POOL_GE] = &nb_ge_policy,
+    [NB_POOL_TORCH] = &nb_torch_policy,
+    [NB_POOL_EXPANDABLE] = &nb_expandable_policy,
     [NB_POOL_ARENA] = &nb_arena_policy,
 };
 
@@ -55,6 +57,7 @@ static nb_pool_status release_idle(nb_pool *pool, bool synchronize) {
     if (synchronize && backing->synchronize && !backing->synchronize(backing->context)) {
         return NB_POOL_SYNC_FAILED;
     }
+    pool->statistics.synchronizations += synchronize;
     pool->policy->release_idle(pool);
     return NB_POOL_OK;
 }
@@ -85,16 +88,6 @@ static nb_pool_status empty_cache_and_place(nb_pool *pool, const nb_request *req
     return status;
 }
 
-static void hand_out(nb_pool *pool, nb_block *block, uint64_t requested_bytes) {
-    block->in_use = true;
-    block->requested_bytes = requested_bytes;
-    nb_live_add(&pool->live, block);
-    nb_pool_statistics *statistics = &pool->statistics;
-    statistics->mallocs++;
-    nb_add_with_peak(&statistics->live_bytes, &statistics->peak_live_bytes, requested_bytes);
-    nb_add_with_peak(&statistics->in_use_bytes, &statistics->peak_in_use_bytes, block->bytes);
-}
-
 nb_pool_status nb_pool_malloc(nb_pool *pool, uint64_t bytes, uint64_t stream, uint64_t hint,
                               uint64_t *address) {
     *address = 0;
@@ -107,7 +100,7 @@ nb_pool_status nb_pool_malloc(nb_pool *pool, uint64_t bytes, uint64_t stream, ui
     nb_pool_status status = place(pool, &request, &block);
     if (status == NB_POOL_OUT_OF_MEMORY) status = empty_cache_and_place(pool, &request, &block);
     if (status == NB_POOL_OK) {
-        hand_out(pool, block, bytes);
+        nb_hand_out(pool, block, bytes);
         pool->statistics.hits += fetches(pool) == fetches_before;
         *address = block->address;
     }
