@@ -1,0 +1,65 @@
+"""Gives each intermediate result its place in the workspace, and decides what stays in L2."""
+
+from dataclasses import replace
+
+from ..chips import Chip
+from .unit import CompileSettings, Unit
+
+_ALIGNMENT = 512
+
+
+def plan_memory(unit: Unit, settings: CompileSettings, chip: Chip) -> Unit:
+    from ....allocator.planner import plan_offsets  # with numpy, which a cached program does not need
+
+    lives = _lifetimes(unit)
+    sizes = {name: unit.values[name].operand.stored_bytes for name in lives}
+    plan = plan_offsets(
+        [life.start for life in lives.values()],
+        [life.stop for life in lives.values()],
+        list(sizes.values()),
+        alignment=_ALIGNMENT,
+    )
+    offsets = dict(zip(lives, plan.offsets.tolist(), strict=True))
+    cached, peak = _keep_in_l2(lives, sizes, chip.l2_bytes, len(unit.steps))
+    # Every execution reads all the weights in turn, so a cache that cannot hold them all keeps none.
+    weights_stay = peak + weight_bytes(unit) <= chip.l2_bytes
+    values = {
+        name: replace(
+            value,
+            in_l2=weights_stay if value.is_weight else unit.owner(name) in cached,
+            offset=offsets.get(unit.owner(name)),
+        )
+        for name, value in unit.values.items()
+    }
+    return replace(unit, values=values, workspace_bytes=plan.peak_bytes)
+
+
+def weight_bytes(unit: Unit) -> int:
+    return sum(v.operand.stored_bytes for v in unit.values.values() if v.is_weight and not v.view_of)
+
+
+def _lifetimes(unit: Unit) -> dict[str, range]:
+    """The steps during which each intermediate result must be kept."""
+    outputs = set(map(unit.owner, unit.outputs))
+    lives: dict[str, range] = {}
+    for index, step in enumerate(unit.steps):
+        for name in map(unit.owner, step.inputs):
+            if name in lives:
+                lives[name] = range(lives[name].start, index + 1)
+        lives.update((name, range(index, index + 1)) for name in step.outputs if name not in outputs)
+    return lives
+
+
+def _keep_in_l2(
+    lives: dict[str, range], sizes: dict[str, int], capacity: int, steps: int
+) -> tuple[set[str], int]:
+    """The values that stay, and the most bytes that they take. Short lives save the most for their room."""
+    load = [0] * steps
+    kept = set()
+    for name in sorted(lives, key=lambda name: (len(lives[name]), -sizes[name])):
+        life = lives[name]
+        if max(load[life.start : life.stop]) + sizes[name] <= capacity:
+            kept.add(name)
+            for index in life:
+                load[index] += sizes[name]
+    return kept, max(load, default=0)
