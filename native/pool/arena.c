@@ -1,6 +1,6 @@
 /* npubench's own policy: one address range for each stream, shared by blocks of every size.
  *
- * A request takes the low end of a hole that fits it well, and only the pages under it are mapped. The unused
+ * A request takes one end of a hole that fits it well, and only the pages under it are mapped. The unused
  * end of the range is the largest hole, so it is taken last. Holes merge whether or not they are mapped.
  *
  * Holes lie in the size classes of idle_set.h, but each class is a list, newest first, linked through `left`
@@ -11,7 +11,7 @@
 
 #define ROUNDING UINT64_C(512)
 #define HOLES_COMPARED 4
-#define LARGEST_BLOCK (UINT64_C(1) << 44) /* beyond any device; it bounds a page map to 2 MiB */
+#define LARGEST_BLOCK (UINT64_C(1) << 44) /* beyond any device */
 
 static void add_hole(nb_idle_set *holes, nb_block *hole) {
     unsigned size_class = nb_size_class(hole->bytes);
@@ -49,6 +49,13 @@ static nb_block *find_hole(const nb_idle_set *holes, uint64_t bytes) {
     return hole ? hole : best_near_front(nb_root_above_class(holes, size_class), bytes);
 }
 
+/* A block that has lived long tends to live on. Next to it, a new block leaves the rest of the hole beside
+ * the neighbour that should go first, to merge with it. Ages wrap after 2^32 calls, which only costs a guess.
+ */
+static bool is_older_above(const nb_block *hole, uint32_t now) {
+    return hole->below && hole->above && now - hole->above->born > now - hole->below->born;
+}
+
 /* With twice the device's addresses, the unused end stays the largest hole even when memory is full. */
 static nb_pool_status add_range(nb_pool *pool, nb_stream_cache *cache, uint64_t bytes, nb_block **hole) {
     uint64_t device = pool->options.device_bytes;
@@ -75,14 +82,23 @@ static nb_pool_status place(nb_pool *pool, const nb_request *request, nb_block *
         nb_pool_status status = add_range(pool, cache, bytes, &hole);
         if (status != NB_POOL_OK) return status;
     }
-    nb_extent wanted = {hole->address, hole->address + bytes};
-    if (!nb_page_map_surely_covers(hole->segment, wanted.end) &&
-        !nb_page_map_fill(pool, hole->segment, wanted)) {
-        return NB_POOL_OUT_OF_MEMORY;
+    uint32_t now = (uint32_t)pool->statistics.mallocs;
+    uint64_t skipped = is_older_above(hole, now) ? hole->bytes - bytes : 0;
+    nb_extent wanted = {hole->address + skipped, hole->address + skipped + bytes};
+    if (!nb_page_map_surely_covers(hole->segment, wanted.end)) {
+        nb_pool_status status = nb_page_map_fill(pool, hole->segment, wanted);
+        if (status != NB_POOL_OK) return status;
     }
     remove_hole(cache->idle, hole);
-    if (hole->bytes > bytes) add_hole(cache->idle, nb_block_split(pool, hole, bytes));
-    *placed = hole;
+    nb_block *block = hole;
+    if (skipped) {
+        block = nb_block_split(pool, hole, skipped);
+        add_hole(cache->idle, hole);
+    } else if (hole->bytes > bytes) {
+        add_hole(cache->idle, nb_block_split(pool, hole, bytes));
+    }
+    block->born = now;
+    *placed = block;
     return NB_POOL_OK;
 }
 

@@ -31,7 +31,10 @@ struct nb_block {
         nb_block *next_spare;
         nb_block *next_gap;
     };
-    uint32_t priority; /* pseudo-random and fixed; it balances the idle set */
+    union {
+        uint32_t priority; /* pseudo-random and fixed; it balances the idle set */
+        uint32_t born;     /* arena, which needs no priority: the count of mallocs when it was placed */
+    };
     bool in_use;
     bool unmapped; /* a gap in an address range: neither live nor idle, and never listed */
 };
@@ -47,8 +50,8 @@ struct nb_segment {
     nb_segment *next;
     /* NULL and 0 unless the policy uses page_map.h. */
     uint64_t *page_map;
-    uint64_t mapped_up_to;    /* the address of the first page that is not mapped */
-    uint64_t pages_ever_used; /* no page from this one on was ever mapped */
+    uint64_t mapped_up_to;   /* the address of the first page that is not mapped */
+    uint64_t page_map_pages; /* the bits in the map, a multiple of 64; no later page is mapped */
 };
 
 /* `unit` is a power of two. */

@@ -1,6 +1,8 @@
 #include "pool/page_map.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "pool/segments.h"
 
@@ -16,8 +18,8 @@ static uint64_t address_of(const nb_segment *range, uint64_t page) {
 
 /* The first page from `page` that is in the wanted state, or else `end`. */
 static uint64_t next_page(const nb_segment *range, uint64_t page, uint64_t end, bool mapped) {
-    /* Most of a range is never used, and is not worth a scan. */
-    uint64_t scan_end = end < range->pages_ever_used ? end : range->pages_ever_used;
+    /* Most of a range is never used: it lies beyond the map, and is not mapped. */
+    uint64_t scan_end = end < range->page_map_pages ? end : range->page_map_pages;
     while (page < scan_end) {
         uint64_t word = range->page_map[page / WORD_PAGES];
         word = (mapped ? word : ~word) >> (page % WORD_PAGES);
@@ -31,29 +33,47 @@ static uint64_t next_page(const nb_segment *range, uint64_t page, uint64_t end, 
 }
 
 static void flip(nb_segment *range, uint64_t page, uint64_t end) {
-    for (; page < end; page++) range->page_map[page / WORD_PAGES] ^= UINT64_C(1) << (page % WORD_PAGES);
+    for (; page < end; page = nb_round_up(page + 1, WORD_PAGES)) {
+        uint64_t bits = end - page < WORD_PAGES ? (UINT64_C(1) << (end - page)) - 1 : UINT64_MAX;
+        range->page_map[page / WORD_PAGES] ^= bits << (page % WORD_PAGES);
+    }
+}
+
+/* Doubles the map until it has a bit for each page below `end`. False without host memory. */
+static bool grow(nb_segment *range, uint64_t end) {
+    uint64_t pages = range->page_map_pages;
+    if (end <= pages) return true;
+    uint64_t more_pages = pages ? pages : WORD_PAGES;
+    while (more_pages < end) more_pages *= 2;
+    uint64_t *map = realloc(range->page_map, more_pages / CHAR_BIT);
+    if (!map) return false;
+    memset(map + pages / WORD_PAGES, 0, (more_pages - pages) / CHAR_BIT);
+    range->page_map = map;
+    range->page_map_pages = more_pages;
+    return true;
 }
 
 bool nb_page_map_attach(nb_segment *range) {
-    range->page_map = calloc(range->bytes / NB_PAGE / WORD_PAGES + 1, sizeof(uint64_t));
     range->mapped_up_to = range->first->address;
-    return range->page_map;
+    return grow(range, WORD_PAGES);
 }
 
-bool nb_page_map_fill(nb_pool *pool, nb_segment *range, nb_extent extent) {
+nb_pool_status nb_page_map_fill(nb_pool *pool, nb_segment *range, nb_extent extent) {
     uint64_t page = page_at(range, extent.start);
     uint64_t end = page_at(range, extent.end - 1) + 1;
+    if (!grow(range, end)) return NB_POOL_NO_HOST_MEMORY;
     while ((page = next_page(range, page, end, false)) < end) {
         uint64_t gap_end = next_page(range, page, end, true);
-        if (!nb_range_map(pool, range, address_of(range, page), (gap_end - page) * NB_PAGE, NB_PAGE))
-            return false;
+        uint64_t address = address_of(range, page);
+        if (!nb_range_map(pool, range, address, (gap_end - page) * NB_PAGE, NB_PAGE))
+            return NB_POOL_OUT_OF_MEMORY;
         flip(range, page, gap_end);
-        if (gap_end > range->pages_ever_used) range->pages_ever_used = gap_end;
-        if (address_of(range, page) == range->mapped_up_to) {
-            range->mapped_up_to = address_of(range, next_page(range, gap_end, range->pages_ever_used, false));
+        if (address == range->mapped_up_to) {
+            range->mapped_up_to = address_of(range, next_page(range, gap_end, range->page_map_pages, false));
         }
+        page = gap_end;
     }
-    return true;
+    return NB_POOL_OK;
 }
 
 void nb_page_map_drain(nb_pool *pool, nb_segment *range, nb_extent extent) {

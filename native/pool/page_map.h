@@ -15,7 +15,7 @@ typedef struct {
 bool nb_page_map_attach(nb_segment *range);
 
 /* Maps the missing pages that the extent touches. If the backing refuses, those mapped so far stay. */
-bool nb_page_map_fill(nb_pool *pool, nb_segment *range, nb_extent extent);
+nb_pool_status nb_page_map_fill(nb_pool *pool, nb_segment *range, nb_extent extent);
 
 /* Unmaps the pages that lie wholly inside the extent. */
 void nb_page_map_drain(nb_pool *pool, nb_segment *range, nb_extent extent);

@@ -52,3 +52,28 @@ def test_nothing_to_place_needs_no_memory():
 def test_bad_blocks_are_refused(first, end, sizes, alignment, cause):
     with pytest.raises(UsageError, match=cause):
         plan_offsets(first, end, sizes, alignment=alignment)
+
+
+def cut_up_rectangle(random, pieces):
+    """Blocks that are known to fill 4,096 bytes for 64 ticks exactly."""
+    blocks = [(0, 64, 4096)]
+    while len(blocks) < pieces:
+        first, end, size = blocks.pop(random.integers(len(blocks)))
+        if random.integers(2) and end - first > 1:
+            cut = random.integers(first + 1, end)
+            blocks += [(first, cut, size), (cut, end, size)]
+        else:
+            cut = random.integers(size + 1)
+            blocks += [(first, end, cut), (first, end, size - cut)]
+    return np.array(blocks).T
+
+
+def test_the_search_finds_perfect_packings_that_the_greedy_passes_miss():
+    missed = 0
+    for seed in range(30):
+        blocks = cut_up_rectangle(np.random.default_rng(seed), 60)
+        missed += plan_offsets(*blocks, alignment=1).peak_bytes > 4098
+        plan = plan_offsets(*blocks, alignment=1, effort=1)
+        assert_sound(plan, *blocks, 1)
+        assert plan.peak_bytes <= 4098
+    assert missed

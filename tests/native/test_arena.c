@@ -97,6 +97,15 @@ static void the_pad_costs_a_page_and_sizes_share_pages(void) {
     CHECK_EQUAL(device.mapped_bytes, 0);
 }
 
+static void a_block_goes_beside_the_older_neighbour(void) {
+    nb_pool *pool = new_arena(GIB, 0);
+    uint64_t below = take(pool, MIB, 0), hole = take(pool, 8 * MIB, 0), above = take(pool, MIB, 0);
+    give(pool, hole);
+    CHECK_EQUAL(take(pool, MIB, 0), below + MIB);
+    CHECK_EQUAL(take(pool, MIB, 0), above - MIB);
+    nb_pool_destroy(pool);
+}
+
 static void a_stream_gets_anothers_memory_only_after_a_wait(void) {
     nb_pool *pool = new_arena(8 * PAGE, 0);
     uint64_t first = take(pool, 4 * PAGE, 1);
@@ -237,6 +246,7 @@ static void threads_free_each_others_blocks(void) {
 
 int main(void) {
     RUN(the_pad_costs_a_page_and_sizes_share_pages);
+    RUN(a_block_goes_beside_the_older_neighbour);
     RUN(a_stream_gets_anothers_memory_only_after_a_wait);
     RUN(scattered_holes_serve_one_request_when_memory_runs_out);
     RUN(random_calls_keep_exact_books);
