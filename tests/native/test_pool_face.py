@@ -56,7 +56,7 @@ def test_a_request_whose_segment_does_not_fit_is_out_of_memory(capacity):
         (lambda pool: pool.malloc(-1), "the size must be"),
         (lambda pool: pool.malloc(2**64), "the size must be"),
         (lambda pool: pool.malloc(2**64 - 1), "beyond any device"),
-        (lambda pool: Pool("buddy"), "no allocator policy 'buddy'; choose from ge"),
+        (lambda pool: Pool("buddy"), "no allocator policy 'buddy'; choose from ge, torch"),
         (lambda pool: Pool("ge", -1), "the capacity must be"),
     ],
 )
