@@ -1,12 +1,13 @@
 """Streams a CSV file as a program, a person or a spreadsheet saved it. Columns are found by name."""
 
 import csv
+import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import IO, TYPE_CHECKING, NoReturn
 
 from ..errors import UsageError
 from .numbers import bare, decimal_mark_of, is_missing, parse_number
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import _csv
 
 _DELIMITERS = ",;\t|"
+_COMMENT = re.compile(r"\s*#(?![0-9]|N/A|[A-Z/0]+[!?])")  # Not #1, nor a spreadsheet's #DIV/0!
 _HEADER_WITHIN_LINES = 50
 _HEAD_CHARACTERS = 1 << 17
 
@@ -28,9 +30,10 @@ def column_key(title: str) -> str:
 class Table:
     """The rows under a header, once. Each is a list as long as the header; cells may still be padded."""
 
-    def __init__(self, path: Path, head: list[str], rest: Iterable[str], header_line: int, delimiter: str):
+    def __init__(self, path: Path, head: list[str], rest: IO[str], header_line: int, delimiter: str):
         self.path = path
         self._header_line = header_line
+        self._unread, self._rest = head[header_line:], rest
         self._reader = _reader(chain(head[header_line:], rest), delimiter)
         self._header = next(_reader(head[header_line - 1 : header_line], delimiter))
         self.titles = [bare(title) for title in self._header]
@@ -75,11 +78,46 @@ class Table:
         except csv.Error:
             self.refuse("a quote is never closed, or a cell is far too long")
 
+    def column_batches(self) -> Iterator[Sequence[Sequence[str]]]:
+        """Instead of rows(), and several times as fast: some thousand rows at a time, a list to a column.
+
+        It fills up short rows and counts no lines. After any UsageError, read by rows() to name the line.
+        """
+        width, delimiter = len(self._header), self._delimiter
+        text = "".join(self._unread)
+        while text := text + self._rest.read(_HEAD_CHARACTERS) + self._rest.readline():
+            while (
+                text.count('"') % 2 and len(text) < 4 * _HEAD_CHARACTERS and (more := self._rest.readline())
+            ):
+                text += more
+            lines, text = text.strip("\n") + "\n", ""
+            # With each line end as a cell of its own, it shows at once whether every row is full.
+            cells = lines.replace("\n", f"{delimiter}\n{delimiter}").split(delimiter)[:-1]
+            count = lines.count("\n")
+            full = len(cells) == count * (width + 1) and cells[width :: width + 1].count("\n") == count
+            if (
+                full
+                and '"' not in lines
+                and "#" not in lines
+                and self._header[-1] not in cells[width - 1 :: width + 1]
+            ):
+                yield [cells[column :: width + 1] for column in range(width)]
+                continue
+            try:
+                reader = csv.reader(
+                    io.StringIO(lines), delimiter=delimiter, skipinitialspace=True, strict=True
+                )
+                rows = [row for row in reader if self._mend(row, may_be_short=True)]
+            except csv.Error:
+                self.refuse("a quote is out of place")
+            if rows:
+                yield list(zip(*rows, strict=True))
+
     def _mend(self, row: list[str], may_be_short: bool) -> bool:
         """Gives an unusual row the header's width. False if it holds no data."""
         if not "".join(row).strip(" \t\n\xa0\ufeff\x1a"):
             return False
-        if row[0].lstrip().startswith("#") and (len(row) != len(self._header) or not row[0][1:].isdigit()):
+        if _COMMENT.match(row[0]) or (len(row) == 1 and row[0].startswith("```")):
             return False
         if row[0].lstrip("\ufeff") == self._header[0] and row[1:] == self._header[1:]:
             return False

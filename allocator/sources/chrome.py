@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import UsageError
 from ...records.chrome_events import nanoseconds, read_events
 from ...units import format_size
-from ..trace import NPU_ALIGNMENT_BYTES, Action, Trace
+from ..trace import Action, Trace
 from ..trace_builder import TraceBuilder
 from .common import LARGEST_BYTES, choose_device, count_of, sorted_on_disk
 
@@ -40,7 +40,7 @@ def read_chrome_trace(path: Path, device: int | None) -> Trace:
     if (_CUDA, device) in seen:
         trace.platform = "cuda"
     elif (_PRIVATE_USE, device) in seen:
-        trace.platform, trace.alignment_bytes = "npu", NPU_ALIGNMENT_BYTES
+        trace.platform = "npu"
     if device == _HOST:
         trace.warnings.append("These are allocations of host memory, not of a device's.")
     else:

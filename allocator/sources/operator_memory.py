@@ -7,7 +7,7 @@ from typing import Any
 
 from ...records.csv_file import Table, open_table
 from ...records.numbers import bare
-from ..trace import NPU_ALIGNMENT_BYTES, Trace
+from ..trace import Trace
 from ..trace_builder import TraceBuilder
 from . import columns
 from .common import LARGEST_TIME, choose_device, count_of, sorted_on_disk
@@ -38,7 +38,7 @@ def read(path: Path, device: int | None) -> Trace:
         else:
             builder.free(line, time_ns)
     trace = builder.finish(path.name, f"{'torch_npu' if from_torch else 'msprof'} operator_memory.csv")
-    trace.platform, trace.sizes_are_blocks, trace.alignment_bytes = "npu", True, NPU_ALIGNMENT_BYTES
+    trace.platform, trace.sizes_are_blocks = "npu", True
     trace.inferred += [*inferred, "Sizes are those of blocks, already padded and rounded."]
     trace.warnings.append("Only blocks allocated while profiling are listed, so the real peak may be higher.")
     if older[device]:
