@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import _csv
 
 _DELIMITERS = ",;\t|"
-_COMMENT = re.compile(r"\s*#(?![0-9]|N/A|[A-Z/0]+[!?])")  # Not #1, nor a spreadsheet's #DIV/0!
 _HEADER_WITHIN_LINES = 50
 _HEAD_CHARACTERS = 1 << 17
 
@@ -117,7 +116,8 @@ class Table:
         """Gives an unusual row the header's width. False if it holds no data."""
         if not "".join(row).strip(" \t\n\xa0\ufeff\x1a"):
             return False
-        if _COMMENT.match(row[0]) or (len(row) == 1 and row[0].startswith("```")):
+        # A name may start with #, and so does a spreadsheet's #DIV/0!, so that alone makes no comment.
+        if row[0].startswith("# ") or (row[0].startswith(("#", "```")) and not any(row[1:])):
             return False
         if row[0].lstrip("\ufeff") == self._header[0] and row[1:] == self._header[1:]:
             return False

@@ -58,3 +58,7 @@ def test_saved_forms_read_like_the_clean_one(tmp_path, data):
 def test_refusals_name_the_cause(tmp_path, data, cause):
     with pytest.raises(UsageError, match=cause):
         read(tmp_path, data)
+
+
+def test_a_name_that_starts_with_a_hash_is_not_a_comment(tmp_path):
+    assert read(tmp_path, "name,start_us,bytes\n#note\n# a,1,2\n#tmp,1,2\n") == [("#tmp", 1000, 2)]
