@@ -101,6 +101,7 @@ class Trace:
     pad_bytes: int = 0  # Added to each request before rounding: 32 in torch_npu.
     alignment_bytes: int = 0  # Of large blocks in expandable segments: 16 KiB in torch_npu, else none.
     sizes_are_blocks: bool = False  # The sizes are padded and rounded already, so rounding waste is unknown.
+    outside_pool: dict[str, int] = field(default_factory=dict)  # Bytes held throughout, by their owner.
     inferred: list[str] = field(default_factory=list)  # Sentences to show.
     warnings: list[str] = field(default_factory=list)
     close: Callable[[], None] = lambda: None

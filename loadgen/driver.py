@@ -140,6 +140,7 @@ class _Run:
             qsl_performance_count=system.performance_samples,
             simulated=system.simulated,
         )
+        system.log_setup(self._log)
         for note in self._options.notes:
             getattr(self._log, note.level)(note.key, note.text)
 

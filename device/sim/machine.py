@@ -27,6 +27,7 @@ class SimulatedMachine:
         batch_wait_ns: int = 0,
         virtual_clock: bool = True,
         compute: Compute | None = None,
+        allocator: str = "ge",
     ) -> None:
         check_devices(devices, streams)
         batch = max(program.compute_ns)
@@ -50,6 +51,7 @@ class SimulatedMachine:
                     batch=batch,
                     batch_wait_ns=batch_wait_ns,
                     has_outputs=compute is not None,
+                    allocator=allocator,
                 )
             except DeviceMemoryError as error:
                 raise DeviceMemoryError(

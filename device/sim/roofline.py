@@ -24,34 +24,34 @@ class Prediction:
 
 
 @dataclass
-class _Kernel:
+class Kernel:
     node: Node  # the first of those fused into it
     reads: set[str]
     writes: set[str]
 
 
 def predict(graph: Graph, chip: Chip) -> Prediction:
-    kernels, outputs = _fuse(graph)
+    kernels, outputs = fuse(graph)
     times = [_kernel_ns(graph, kernel, chip) for kernel in kernels]
     return Prediction(
         compute_ns=round(max(sum(times), chip.kernel_overhead_ns)),
-        weight_bytes=sum(_device_bytes(tensor) for tensor in graph.tensors.values() if tensor.constant),
+        weight_bytes=sum(device_bytes(tensor) for tensor in graph.tensors.values() if tensor.constant),
         workspace_bytes=_peak_live_bytes(graph, kernels, outputs),
         warnings=_warn_of_unknown_operators(graph, kernels, times),
     )
 
 
-def _device_bytes(tensor: Tensor) -> int:
+def device_bytes(tensor: Tensor) -> int:
     """The device computes in fp16."""
     return tensor.size * (2 if tensor.dtype in ("float32", "float64") else item_bytes(tensor.dtype))
 
 
-def _fuse(graph: Graph) -> tuple[list[_Kernel], set[str]]:
+def fuse(graph: Graph) -> tuple[list[Kernel], set[str]]:
     """The kernels, and the buffers that hold the model's outputs.
 
     Views cost nothing, and elementwise work joins the kernel that produces the last of its inputs.
     """
-    kernels: list[_Kernel] = []
+    kernels: list[Kernel] = []
     producer: dict[str, int] = {}
     viewed: dict[str, str] = {}
     for node in graph.nodes:
@@ -62,7 +62,7 @@ def _fuse(graph: Graph) -> tuple[list[_Kernel], set[str]]:
         index = max((producer[name] for name in reads if name in producer), default=None)
         if index is None or node.op not in ELEMENTWISE:
             index = len(kernels)
-            kernels.append(_Kernel(node, set(), set()))
+            kernels.append(Kernel(node, set(), set()))
         kernel = kernels[index]
         kernel.reads.update(name for name in reads if name not in kernel.writes)
         kernel.writes.update(filter(None, node.outputs))
@@ -75,32 +75,32 @@ def _fuse(graph: Graph) -> tuple[list[_Kernel], set[str]]:
     return kernels, outputs
 
 
-def _kernel_ns(graph: Graph, kernel: _Kernel, chip: Chip) -> float:
+def _kernel_ns(graph: Graph, kernel: Kernel, chip: Chip) -> float:
     node = kernel.node
     traffic = 0.0
     for name in sorted(kernel.reads | kernel.writes):  # sorted, so that the sum repeats exactly
         tensor = graph.tensors[name]
-        moved = _device_bytes(tensor)
+        moved = device_bytes(tensor)
         if node.op in SELECTIONS and name in kernel.reads and name not in node.inputs[1:]:
-            moved = min(moved, _device_bytes(graph.tensors[node.outputs[0]]))
+            moved = min(moved, device_bytes(graph.tensors[node.outputs[0]]))
         traffic += moved if tensor.constant else moved * _ACTIVATION_MISS_RATE
     arithmetic_seconds = matrix_flops(graph, node) / (chip.fp16_flops_per_second * _CUBE_EFFICIENCY)
     return chip.kernel_overhead_ns + 1e9 * max(arithmetic_seconds, traffic / chip.memory_bytes_per_second)
 
 
-def _peak_live_bytes(graph: Graph, kernels: Sequence[_Kernel], outputs: set[str]) -> int:
+def _peak_live_bytes(graph: Graph, kernels: Sequence[Kernel], outputs: set[str]) -> int:
     last_read: Mapping[str, int] = {name: index for index, k in enumerate(kernels) for name in k.reads}
     changes = [0] * (len(kernels) + 1)
     for index, kernel in enumerate(kernels):
         for name in kernel.writes - outputs:
-            size = _device_bytes(graph.tensors[name])
+            size = device_bytes(graph.tensors[name])
             changes[index] += size
             changes[last_read[name] + 1] -= size
     return max(accumulate(changes))
 
 
 def _warn_of_unknown_operators(
-    graph: Graph, kernels: Sequence[_Kernel], times: Sequence[float]
+    graph: Graph, kernels: Sequence[Kernel], times: Sequence[float]
 ) -> tuple[str, ...]:
     unknown: Counter[str] = Counter()
     for kernel, time in zip(kernels, times, strict=True):

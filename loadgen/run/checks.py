@@ -9,8 +9,8 @@ from .targets import Kind, kind_of
 
 _UNUSED_BY = {
     Kind.MODEL: ["sync"],
-    Kind.FUNCTION: ["device", "clock", "shape"],
-    Kind.NULL: ["device", "clock", "shape", "sync", "inputs", "batch", "batch_wait", "streams"],
+    Kind.FUNCTION: ["device", "clock", "allocator", "shape"],
+    Kind.NULL: ["device", "clock", "allocator", "shape", "sync", "inputs", "batch", "batch_wait", "streams"],
 }
 _ONLY_FOR_PERFORMANCE = ["latency", "ttft", "tpot", "percentile", "duration", "min_queries", "max_queries"]
 
@@ -46,6 +46,7 @@ def _check_target(options: Options) -> None:
         raise UsageError("this version cannot run on an Ascend card; use --device sim:CHIP or --device cpu")
     if options.device.kind == "cpu":
         refuse(options, ["clock"], "with --device cpu: only the simulator has a choice of clocks")
+        refuse(options, ["allocator"], "with --device cpu, which has no device memory")
     if options.batch_wait_ns and (options.batch or 1) == 1:
         refuse(options, ["batch_wait"], "without a --batch of 2 or more")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
+from ...records.memory import POOL_POLICIES
 from ..settings import Mode, Scenario
 from . import values
 
@@ -22,6 +23,7 @@ _mode = values.choice(
     SubmissionRun=Mode.SUBMISSION,
 )
 _clock = values.choice({"virtual": "virtual", "real": "real"})
+_allocator = values.choice({name: name for name in POOL_POLICIES})
 _queries = values.count(1, 10**11)
 
 
@@ -112,6 +114,9 @@ class Options:
     streams: Annotated[
         int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Parallel streams or threads (1).")
     ] = None
+    allocator: Annotated[
+        str, Option(_SYSTEM, "NAME", _allocator, "The pool for device buffers: ge (the default) or torch.")
+    ] = "ge"
     sync: Annotated[
         bool, Option(_SYSTEM, "", values.switch, "Wait for torch_npu's stream after each call (on).")
     ] = True

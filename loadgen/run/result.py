@@ -127,6 +127,7 @@ def _settings_json(options: Options, settings: Settings, system: dict[str, Any])
         "batch": options.batch or 1,
         "batch_wait_ns": options.batch_wait_ns,
         "streams": options.streams or system.get("streams", 1),
+        "allocator": options.allocator if is_model and options.device.kind != "cpu" else None,
         "samples": options.samples,
         "shape": {name: list(shape) for name, shape in options.shape.items()},
         "seed": options.seed,

@@ -108,5 +108,6 @@ def open_system(options: Options, *, real_outputs: bool) -> "System":
         devices=options.device.ids,
         virtual_clock=on_virtual_clock(options),
         real_outputs=real_outputs,
+        allocator=options.allocator,
         **shared,
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from ...native.issue import NativeSystem
+from ...native.log import Log
 from ..settings import Scenario
 
 _System = TypeVar("_System", bound="System")
@@ -27,6 +28,9 @@ class System:
 
     def expect(self, scenario: Scenario) -> None:
         """Says how the next test will issue, before its first load."""
+
+    def log_setup(self, log: Log) -> None:
+        """Logs what it did before the test's log was open."""
 
     def load(self, indices: list[int]) -> None:
         """Untimed, before the warm-up and before each set of samples is issued."""

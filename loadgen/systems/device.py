@@ -9,6 +9,8 @@ from ...device.sim.chips import load_chip
 from ...device.sim.machine import SimulatedMachine, check_devices
 from ...device.sim.outputs import RealOutputs
 from ...device.sim.program import build_program
+from ...native.log import Log
+from ...records.memory import POOL_POLICIES
 from ..inputs import load_inputs
 from .base import System
 from .calling import check_batching
@@ -32,6 +34,7 @@ class DeviceSystem(System):
         streams: int = 1,
         virtual_clock: bool = True,
         real_outputs: bool = False,
+        allocator: str = "ge",
     ) -> None:
         check_devices(devices, streams)
         check_batching(batch, batch_wait_ns, streams)
@@ -52,8 +55,18 @@ class DeviceSystem(System):
             batch_wait_ns=batch_wait_ns,
             virtual_clock=virtual_clock,
             compute=RealOutputs(self._model) if real_outputs else None,
+            allocator=allocator,
         )
         self.native = self._executor = self._machine.executor
+        self._allocator = allocator
+        self._allocations = self._executor.allocations()
+
+    def log_setup(self, log: Log) -> None:
+        policy = POOL_POLICIES.index(self._allocator)
+        for device in self._devices:
+            log.record("pool", [device, policy, self._chip.memory_bytes, self.simulated])
+        for allocation in self._allocations:
+            log.record("memory", allocation)
 
     def load(self, indices: list[int]) -> None:
         distinct = sorted(set(indices))

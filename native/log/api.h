@@ -24,6 +24,12 @@ typedef enum {
     /* seq, index, tokens (-1: not a token run), first_token_bytes (-1: no token_data).
      * Blob: the first token's data, then the response's. It goes to the accuracy log, never to events.bin. */
     NB_RECORD_ACCURACY,
+    /* device, policy (0 ge, 1 torch), capacity_bytes (0: unknown), is_simulated. Precedes its memory records.
+     */
+    NB_RECORD_POOL,
+    /* time_ns, device, stream, purpose, address (0: outside the pool), bytes (negative for a free), then the
+     * device's totals afterwards: live_bytes, reserved_bytes */
+    NB_RECORD_MEMORY,
 
     /* The logger's own. */
     NB_RECORD_THREAD,  /* id: the OS thread that logged the records that follow */

@@ -7,6 +7,8 @@ from ...errors import NpubenchError
 from .._core import ffi, lib
 from ..base import Clock
 from ..issue import NativeSystem
+from ..log import field_names
+from ..pool import POLICIES
 
 _LONGEST_WAIT_NS = 2**63 - 1
 
@@ -36,6 +38,7 @@ class Executor(NativeSystem):
         batch: int,
         batch_wait_ns: int,
         has_outputs: bool,
+        allocator: str = "ge",
     ) -> None:
         contents = ffi.from_buffer(model)
         ids = ffi.new("int32_t[]", list(devices))
@@ -50,6 +53,7 @@ class Executor(NativeSystem):
             "batch": batch,
             "batch_wait_ns": min(batch_wait_ns, _LONGEST_WAIT_NS),
             "has_outputs": has_outputs,
+            "allocator": POLICIES[allocator],
         }
         self._executor = lib.nb_executor_open(ffi.new("nb_executor_options *", options))
         if not self._executor:
@@ -60,6 +64,13 @@ class Executor(NativeSystem):
         super().__init__(lib.nb_executor_system(self._executor), runtime.clock)
         count = lib.nb_executor_input_count(self._executor)
         self.input_bytes: list[int] = [lib.nb_executor_input_bytes(self._executor, i) for i in range(count)]
+
+    def allocations(self) -> list[list[int]]:
+        """The device memory that it holds, as the fields of one memory record for each block."""
+        count = ffi.new("size_t *")
+        blocks = lib.nb_executor_allocations(self._executor, count)
+        names = field_names("memory")
+        return [[getattr(blocks[index], name) for name in names] for index in range(count[0])]
 
     def load(self, indices: Sequence[int]) -> None:
         """Makes room for these samples in pinned memory, in place of any others."""

@@ -90,6 +90,8 @@ static inline size_t nb_acl_padded(size_t bytes) { return nb_round_up(bytes, 32)
       (void *to, size_t room, const void *from, size_t bytes, int kind, nb_acl_stream *stream), \
       (to, room, from, bytes, kind, stream)) \
     X(nb_acl_status, aclmdlLoadFromMem, (const void *file, size_t bytes, uint32_t *id), (file, bytes, id)) \
+    X(nb_acl_status, aclmdlQuerySizeFromMem, (const void *file, size_t bytes, size_t *work, size_t *weights), \
+      (file, bytes, work, weights)) \
     X(nb_acl_status, aclmdlUnload, (uint32_t id), (id)) \
     X(nb_acl_status, aclmdlGetDesc, (nb_acl_description *description, uint32_t id), (description, id)) \
     X(nb_acl_status, aclmdlDestroyDesc, (nb_acl_description *description), (description)) \

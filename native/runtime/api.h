@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/api.h"
+#include "pool/api.h"
 
 struct nb_acl;
 struct nb_system;
@@ -21,7 +22,16 @@ typedef struct {
     size_t batch;   /* at most the largest gear; for a model without gears, the batch it was compiled for */
     int64_t batch_wait_ns;
     bool has_outputs; /* false if the device computes nothing: samples then complete without data */
+    nb_pool_policy allocator;
 } nb_executor_options;
+
+/* events.bin stores these numbers. */
+typedef enum { NB_FOR_WEIGHTS, NB_FOR_WORKSPACE, NB_FOR_INPUT, NB_FOR_OUTPUT, NB_FOR_GEAR } nb_purpose;
+
+/* The fields of a memory record; log/api.h explains them. */
+typedef struct {
+    int64_t time_ns, device, stream, purpose, address, bytes, live_bytes, reserved_bytes;
+} nb_allocation;
 
 /* One thread at a time makes these calls, never during a phase. The first failure is final, and
  * nb_executor_error tells it. */
@@ -39,6 +49,10 @@ struct nb_system *nb_executor_system(nb_executor *executor);
 /* The model's inputs, without the one that holds the gear, and the size of each for one sample. */
 size_t nb_executor_input_count(const nb_executor *executor);
 size_t nb_executor_input_bytes(const nb_executor *executor, size_t input);
+
+/* The device memory that opening took, in order. It is kept because no log is open yet, and because it is
+ * held, and so belongs in the log of every test, until the executor closes. */
+const nb_allocation *nb_executor_allocations(const nb_executor *executor, size_t *count);
 
 /* Makes room in pinned memory for these samples in place of any others, and gets ready for a phase. */
 bool nb_executor_load(nb_executor *executor, const uint64_t *indices, size_t count);

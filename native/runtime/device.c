@@ -22,7 +22,7 @@ static bool open_lane(nb_device *device, nb_lane *lane) {
     const nb_executor *executor = device->executor;
     const nb_executor_options *options = &executor->options;
     lane->has_model = NB_CALL(device, aclmdlLoadFromMem, options->model, options->model_bytes, &lane->model);
-    if (!lane->has_model) return false;
+    if (!lane->has_model || !nb_device_note_model(device, lane)) return false;
     if (!executor->tensors && !nb_read_layout(device, lane->model)) return false;
     for (int stage = 0; stage < NB_STAGES; stage++) {
         if (!NB_CALL(device, aclrtCreateStream, &lane->streams[stage])) return false;
@@ -38,7 +38,7 @@ bool nb_device_open(nb_device *device) {
     device->is_set = NB_CALL(device, aclrtSetDevice, device->id);
     if (!device->is_set || !NB_CALL(device, aclrtCreateContext, &device->context, device->id)) return false;
     nb_pool_backing backing = {.context = device, .reserve = reserve_segment, .release = release_segment};
-    device->pool = nb_pool_create(&(nb_pool_options){.policy = NB_POOL_GE}, &backing);
+    device->pool = nb_pool_create(&(nb_pool_options){.policy = executor->options.allocator}, &backing);
     if (!device->pool) return nb_executor_fail(executor, "the host is out of memory");
     device->lanes = nb_executor_allocate(executor, executor->options.streams, sizeof *device->lanes);
     if (!device->lanes) return false;

@@ -130,5 +130,6 @@ void nb_executor_free(nb_executor *executor) {
     nb_backlog_destroy(&executor->backlog);
     free(executor->devices);
     free(executor->tensors);
+    free(executor->allocations);
     free(executor);
 }

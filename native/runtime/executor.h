@@ -68,6 +68,7 @@ typedef struct {
     bool is_set;
     nb_acl_context *context;
     nb_pool *pool;
+    uint64_t model_bytes; /* weights and workspaces, which AscendCL allocates itself */
     nb_lane *lanes;
     nb_response *responses;       /* room for a batch */
     uint8_t *joined_outputs;      /* room for one sample's */
@@ -98,6 +99,10 @@ struct nb_executor {
     size_t buffer_batch; /* the model's largest gear, which sizes every buffer */
     size_t gear_input;   /* its place among the model's inputs, or SIZE_MAX */
     size_t gear_input_bytes;
+
+    nb_allocation *allocations;
+    size_t allocation_count;
+    size_t allocation_room;
 
     size_t *rows; /* by sample index: its row + 1, or 0 if it is not loaded */
     size_t index_limit;
@@ -145,6 +150,10 @@ void *nb_executor_allocate(nb_executor *executor, size_t count, size_t size);
 bool nb_device_open(nb_device *device);
 void nb_device_drain(nb_device *device);
 void nb_device_close(nb_device *device);
+
+/* memory.c. A buffer lives as long as the pool, which gives them all back at once. NULL on failure. */
+uint8_t *nb_device_allocate(nb_device *device, const nb_lane *lane, nb_purpose purpose, size_t bytes);
+bool nb_device_note_model(nb_device *device, const nb_lane *lane);
 
 /* layout.c: learns the tensors and gears from a loaded model. */
 bool nb_read_layout(nb_device *device, uint32_t model);

@@ -3,23 +3,12 @@
 
 #include "runtime/executor.h"
 
-/* Device buffers live as long as the pool, which gives them all back at once. */
-static uint8_t *allocate_on_device(nb_device *device, size_t bytes) {
-    uint64_t address = 0;
-    nb_pool_status status = nb_pool_malloc(device->pool, nb_acl_padded(bytes), 0, 0, &address);
-    if (status != NB_POOL_OK) {
-        nb_executor_fail(device->executor, "cannot allocate %zu bytes on device %d: %s", bytes, device->id,
-                         nb_pool_status_text(status));
-    }
-    return (uint8_t *)(uintptr_t)address;
-}
-
-static bool open_buffer(nb_device *device, nb_slot_buffer *buffer, size_t tensor_index) {
+static bool open_buffer(nb_device *device, const nb_lane *lane, nb_slot_buffer *buffer, size_t tensor_index) {
     const nb_executor *executor = device->executor;
     const nb_tensor *tensor = &executor->tensors[tensor_index];
     size_t bytes = tensor->sample_bytes * executor->buffer_batch;
     bool is_input = tensor_index < executor->input_count;
-    buffer->device = allocate_on_device(device, bytes);
+    buffer->device = nb_device_allocate(device, lane, is_input ? NB_FOR_INPUT : NB_FOR_OUTPUT, bytes);
     if (!buffer->device) return false;
     /* A padded batch computes on rows that no sample has filled, and garbage there could be a wild index. */
     if (is_input && !NB_CALL(device, aclrtMemset, buffer->device, bytes, 0, bytes)) return false;
@@ -50,9 +39,9 @@ static bool add_tensor(nb_device *device, nb_dataset *dataset, const nb_batch_sl
     return add_buffer(device, dataset, slot->buffers[tensor].device, bytes);
 }
 
-static bool add_gear_input(nb_device *device, nb_dataset *dataset) {
+static bool add_gear_input(nb_device *device, const nb_lane *lane, nb_dataset *dataset) {
     size_t bytes = device->executor->gear_input_bytes;
-    uint8_t *address = allocate_on_device(device, bytes);
+    uint8_t *address = nb_device_allocate(device, lane, NB_FOR_GEAR, bytes);
     return address && add_buffer(device, dataset, address, bytes);
 }
 
@@ -63,7 +52,7 @@ static bool open_inputs(nb_device *device, const nb_lane *lane, nb_batch_slot *s
     size_t buffers = executor->input_count + has_gears;
     if (!open_dataset(device, dataset, buffers)) return false;
     for (size_t i = 0, tensor = 0; i < buffers; i++) {
-        bool is_added = i == executor->gear_input ? add_gear_input(device, dataset)
+        bool is_added = i == executor->gear_input ? add_gear_input(device, lane, dataset)
                                                   : add_tensor(device, dataset, slot, tensor++);
         if (!is_added) return false;
     }
@@ -99,7 +88,7 @@ bool nb_slot_open(nb_device *device, const nb_lane *lane, nb_batch_slot *slot) {
     slot->samples = nb_executor_allocate(executor, executor->options.batch, sizeof *slot->samples);
     if (!slot->buffers || !slot->inputs || !slot->samples) return false;
     for (size_t i = 0; i < executor->tensor_count; i++) {
-        if (!open_buffer(device, &slot->buffers[i], i)) return false;
+        if (!open_buffer(device, lane, &slot->buffers[i], i)) return false;
     }
     for (size_t gear = 0; gear < executor->gears.count; gear++) {
         if (!open_inputs(device, lane, slot, gear)) return false;

@@ -69,6 +69,14 @@ nb_acl_status nb_sim_aclmdlLoadFromMem(const void *file, size_t bytes, uint32_t 
     return NB_ACL_OK;
 }
 
+nb_acl_status nb_sim_aclmdlQuerySizeFromMem(const void *file, size_t bytes, size_t *work, size_t *weights) {
+    nb_sim_program program = {0};
+    nb_acl_status status = nb_sim_parse_program(&program, file, bytes);
+    *work = program.workspace_bytes;
+    *weights = program.weight_bytes;
+    return status;
+}
+
 nb_acl_status nb_sim_aclmdlUnload(uint32_t id) {
     model *loaded = find_model(id);
     if (!is_own(loaded)) return wrong_model(id);
