@@ -69,11 +69,11 @@ def measure_demand(trace: Trace) -> Demand:
         at_end.apply(first, events)
 
     holdings = [(trace.owners[owner], size) for owner, size, _ in _alive_after(trace, peak_event)]
-    holdings += [(Owner(label), size) for label, size in trace.outside_pool.items()]
+    holdings += [(Owner(label), size) for label, size in trace.outside_pool]
     return Demand(
-        allocations=allocations - trace.initial_blocks,
+        allocations=allocations - trace.initial_blocks + len(trace.outside_pool),
         frees=frees,
-        peak_live_bytes=peak + sum(trace.outside_pool.values()),
+        peak_live_bytes=peak + trace.outside_pool_bytes,
         holders=_by_owner(holdings),
         piling_up=_piling_up(trace, at_end) if frees else [],  # with no frees, all of it is set-up
     )

@@ -1,6 +1,5 @@
 """A run's device memory, from the records in its events.bin."""
 
-from collections import Counter
 from pathlib import Path
 
 from ..errors import UsageError
@@ -24,7 +23,7 @@ def trace_run(events: Path, device: int | None = None) -> Trace:
         raise UsageError(f"{events} names an allocator that this version of npubench does not know")
 
     builder = TraceBuilder()
-    outside_pool: Counter[str] = Counter()
+    outside_pool = []
     peak_reserved = 0
     for chunk in read_records(events, "memory"):
         columns = chunk[chunk["device"] == device][
@@ -34,7 +33,7 @@ def trace_run(events: Path, device: int | None = None) -> Trace:
             label = PURPOSES[purpose] if 0 <= purpose < len(PURPOSES) else f"purpose {purpose}"
             peak_reserved = max(peak_reserved, reserved)
             if not address:
-                outside_pool[label] += max(size, 0)
+                outside_pool += [(label, size)] if size > 0 else []
             elif size < 0:
                 builder.free(address, time_ns)
             elif address in builder.live:
@@ -44,7 +43,7 @@ def trace_run(events: Path, device: int | None = None) -> Trace:
 
     trace = builder.finish(events.resolve().parent.name, f"run on device {device}")
     trace.simulated = bool(pool["is_simulated"])
-    trace.outside_pool = dict(outside_pool)
+    trace.outside_pool = outside_pool
     trace.recorded = Recording(
         POOL_POLICIES[pool["policy"]], peak_reserved, capacity_bytes=int(pool["capacity_bytes"]) or None
     )

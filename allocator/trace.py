@@ -101,10 +101,15 @@ class Trace:
     pad_bytes: int = 0  # Added to each request before rounding: 32 in torch_npu.
     alignment_bytes: int = 0  # Of large blocks in expandable segments: 16 KiB in torch_npu, else none.
     sizes_are_blocks: bool = False  # The sizes are padded and rounded already, so rounding waste is unknown.
-    outside_pool: dict[str, int] = field(default_factory=dict)  # Bytes held throughout, by their owner.
+    is_static: bool = False  # Every lifetime is known before anything runs, as in a compiled graph.
+    outside_pool: list[tuple[str, int]] = field(default_factory=list)  # Owner and bytes, held throughout.
     inferred: list[str] = field(default_factory=list)  # Sentences to show.
     warnings: list[str] = field(default_factory=list)
     close: Callable[[], None] = lambda: None
+
+    @property
+    def outside_pool_bytes(self) -> int:
+        return sum(size for _, size in self.outside_pool)
 
     def __enter__(self) -> "Trace":
         return self

@@ -11,7 +11,7 @@ import typer
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
 from ..loadgen.interrupts import raise_terminated
-from . import run
+from . import allocator_stats, run
 from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
@@ -23,6 +23,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("run", cls=GroupedHelp, epilog=run.EXAMPLES)(run.run)
+app.command("allocator-stats", cls=GroupedHelp, epilog=allocator_stats.EXAMPLES)(
+    allocator_stats.allocator_stats
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -44,6 +47,7 @@ def _npubench(
     Examples:
       npubench run                            resnet50 on a simulated 310P3
       npubench run --qps 400 --latency 15ms   does it hold that load?
+      npubench allocator-stats dump.pickle    where did the memory go?
       npubench run --help                     every option
     """
     if context.invoked_subcommand is None:

@@ -29,6 +29,7 @@ def read(path: Path, device: int | None) -> Trace:
                 builder.free(line)
         ignored = [title for title in ("alignment", "gaps", "offset", "hint") if title in table.keys]
     trace = builder.finish(path.name, "minimalloc CSV")
+    trace.is_static = True
     if match := re.search(r"\.([0-9]{3,15})\.csv", path.name):
         trace.inferred.append(f"The file's name says that its buffers fit in {format_size(int(match[1]))}.")
     if ignored:

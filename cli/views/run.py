@@ -6,8 +6,6 @@ import textwrap
 from collections.abc import Iterator
 
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from ...loadgen.distribution import percentile_name
@@ -20,6 +18,7 @@ from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked
 from ...native.stats import Metric
 from ...units import format_duration
 from .histogram import Histogram
+from .layout import LABEL_WIDTH, labelled
 from .text import counted, format_rate, printable
 
 _BADGES = {"VALID": "bold reverse green", "INVALID": "bold reverse red", None: "bold reverse cyan"}
@@ -30,7 +29,6 @@ _ROWS = {
     Metric.TPOT: "TPOT",
     Metric.COMPUTE: "Compute",
 }
-_LABEL_WIDTH = 10
 _COLUMN_WIDTH = 9
 
 
@@ -45,7 +43,7 @@ class RunView:
             " ", (f" {result.verdict or 'DONE'} ", _BADGES[result.verdict]), " ", _title(result)
         )
         yield Text()
-        yield _labelled(list(_facts(result)))
+        yield labelled(list(_facts(result)))
         if performance and performance.samples:
             yield Text()
             yield from _percentiles(performance, options.max_width)
@@ -56,10 +54,10 @@ class RunView:
         for label, style, lines in (("Why", "bold red", _causes(result)), ("Next", "bold", result.advice)):
             if lines:
                 yield Text()
-                yield _labelled([(Text(label, style), _wrapped(lines, options.max_width))])
+                yield labelled([(Text(label, style), _wrapped(lines, options.max_width))])
         yield Text()
         # Not wrapped, so that it can be copied.
-        place = Text.assemble((f"  {'Logs':<{_LABEL_WIDTH}}", "dim"), printable(_as_typed(result)))
+        place = Text.assemble((f"  {'Logs':<{LABEL_WIDTH}}", "dim"), printable(_as_typed(result)))
         yield from place.render(console, end="\n")
 
 
@@ -149,7 +147,7 @@ def _extent(result: Result) -> str:
 
 def _percentiles(performance: Performance, width: int) -> Iterator[Text]:
     # A narrow terminal loses the least telling columns first.
-    room = max((width - _LABEL_WIDTH) // _COLUMN_WIDTH, 2)
+    room = max((width - LABEL_WIDTH) // _COLUMN_WIDTH, 2)
     kept = ["p50", "p99", "max", "p90", "min", "mean", "p99.9", "p95", "p97"][:room]
     rows = {
         label: {
@@ -158,29 +156,20 @@ def _percentiles(performance: Performance, width: int) -> Iterator[Text]:
         for metric, label in _ROWS.items()
         if metric in performance.distributions
     }
-    yield Text(" " * _LABEL_WIDTH + "".join(key.rjust(_COLUMN_WIDTH) for key in rows["Latency"]), "dim")
+    yield Text(" " * LABEL_WIDTH + "".join(key.rjust(_COLUMN_WIDTH) for key in rows["Latency"]), "dim")
     for label, figures in rows.items():
         label = "Sample" if label == "Latency" and "Query" in rows else label
         cells = "".join(format_duration(value).rjust(_COLUMN_WIDTH) for value in figures.values())
-        yield Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), cells)
+        yield Text.assemble((f"  {label}".ljust(LABEL_WIDTH), "dim"), cells)
 
 
 def _wrapped(sentences: list[str], width: int) -> Text:
     """A flag stays on one line with its value, so that it can be copied."""
     glued = (re.sub(r"(--[a-z-]+) (?=\d|sim:)", "\\1\0", printable(each)) for each in sentences)
-    room = max(width - _LABEL_WIDTH - 2, 1)
+    room = max(width - LABEL_WIDTH - 2, 1)
     return Text(
         "\n".join(textwrap.fill(each, room, break_on_hyphens=False) for each in glued).replace("\0", " ")
     )
-
-
-def _labelled(rows: list[tuple[Text, Text]]) -> Padding:
-    grid = Table.grid()
-    grid.add_column(width=_LABEL_WIDTH)
-    grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return Padding(grid, (0, 0, 0, 2), expand=False)
 
 
 def _as_typed(result: Result) -> str:

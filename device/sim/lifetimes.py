@@ -35,6 +35,6 @@ def trace_model(model: Model, batch: int) -> Trace:
                 builder.free(name)
 
     trace = builder.finish(model.name, f"tensors of a batch of {batch}")
-    trace.simulated = True
+    trace.simulated = trace.is_static = True
     trace.inferred.append("Weights and activations are fp16, and elementwise operators are fused.")
     return trace

@@ -1,0 +1,83 @@
+"""`npubench allocator-stats`: parse, replay, show."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..loadgen.run import values
+from ..units import parse_size
+from .output import claim_stdout, stderr
+
+EXAMPLES = """\
+Examples:
+  npubench allocator-stats snapshot.pickle
+  npubench allocator-stats snapshot.pickle --capacity 24GiB
+  npubench allocator-stats operator_memory.csv --policy torch --top 20
+  npubench allocator-stats bert-base --batch 32 --capacity 1GiB --json
+
+Capturing a snapshot (on CUDA, write torch.cuda for torch_npu.npu):
+  torch_npu.npu.memory._record_memory_history()   # as early as you can
+  ...                                             # run the model
+  torch_npu.npu.memory._dump_snapshot("snapshot.pickle")
+  Or set OOM_SNAPSHOT_ENABLE=1, and torch_npu dumps one when memory runs out.
+
+Exit codes:
+  0 done, or fits   1 does not fit   2 wrong usage or bad input
+"""
+_POLICY = values.choice({name: name for name in ("ge", "torch", "expandable", "arena", "planned")})
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def allocator_stats(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            show_default=False,
+            help="A PyTorch or torch_npu snapshot, operator_memory.csv, a Chrome trace, a minimalloc or "
+            "plain CSV, a run folder, a built-in model or model.onnx.",
+        ),
+    ],
+    policy: Annotated[
+        str | None, _option("NAME", "Only ge, torch, expandable, arena or planned (all of them).")
+    ] = None,
+    capacity: Annotated[
+        str | None, _option("SIZE", "Does it fit in this much device memory, such as 24GiB?")
+    ] = None,
+    device: Annotated[str | None, _option("N", "Which device, of a source that has several.")] = None,
+    batch: Annotated[str | None, _option("N", "A model's batch size (1).")] = None,
+    shape: Annotated[
+        list[str] | None, _option("NAME:1,128", "One sample's shape; repeat for each input of a model.")
+    ] = None,
+    top: Annotated[str, _option("N", "How many holders and block sizes to list (5).")] = "5",
+    stacks: Annotated[bool, typer.Option("--stacks", help="Show each holder's call stack.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")] = False,
+) -> None:
+    """Explain device memory, and what would fit."""
+    from ..allocator.analysis import analyse
+    from ..device.memory_sources import open_source
+
+    policy_name = None if policy is None else _POLICY(policy, "--policy")
+    capacity_bytes = None if capacity is None else parse_size(capacity, "--capacity")
+    rows = values.count(1, 10**6)(top, "--top")
+    stdout = claim_stdout()
+    with open_source(
+        values.path(source, "the source"),
+        batch=None if batch is None else values.count(1, 65_536)(batch, "--batch"),
+        shapes=values.shapes(shape or [], "--shape"),
+        device=None if device is None else values.count(0, 2**31)(device, "--device"),
+    ) as trace:
+        report = analyse(trace, policy=policy_name, capacity_bytes=capacity_bytes)
+
+    for warning in report.warnings:
+        stderr.say("warning", warning)
+    if as_json:
+        stdout.show_json(report.to_json())
+    else:
+        from .views.allocator_stats import MemoryView
+
+        stdout.show(MemoryView(report, top=rows, stacks=stacks))
+    raise typer.Exit(report.exit_code)

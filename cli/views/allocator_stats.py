@@ -1,0 +1,130 @@
+"""A memory report, to be read at a glance: the answer first, then the evidence."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.text import Text
+
+from ...allocator.report import Report, Shortage
+from ...units import format_size
+from .layout import LABEL_WIDTH, labelled
+from .memory_chart import MemoryChart
+from .memory_tables import blocks_table, capacity_table, holders_table, policies_table
+from .text import counted, printable
+
+_BADGES = {True: (" FITS ", "green"), False: (" DOES NOT FIT ", "red"), None: (" MEMORY ", "cyan")}
+
+
+class MemoryView:
+    """`top` is the most rows of holders and of block sizes."""
+
+    def __init__(self, report: Report, *, top: int, stacks: bool) -> None:
+        self._report = report
+        self._top = top
+        self._stacks = stacks
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        report, demand, width = self._report, self._report.demand, options.max_width
+        yield Text()
+        yield _title(report)
+        yield Text()
+        yield labelled([(Text(label, "dim"), text) for label, text in _facts(report)])
+        yield MemoryChart(report.chosen.timeline, report.policy, report.capacity_bytes)
+        yield from _spaced(policies_table(report))
+        yield from _spaced(capacity_table(report))
+        for title, holders in (("Live at the peak", demand.holders), ("Piling up", demand.piling_up)):
+            rows = holders_table(title, holders, demand.peak_live_bytes, self._top, self._stacks, width)
+            yield from _spaced(list(rows))
+        yield from _spaced(blocks_table(report.chosen, self._top))
+        yield from _advice(report, console)
+
+
+def _spaced(lines: Sequence[RenderableType]) -> Iterator[RenderableType]:
+    if lines:
+        yield Text()
+        yield from lines
+
+
+def _title(report: Report) -> Text:
+    badge, colour = _BADGES[report.chosen.fits]
+    title = Text.assemble(" ", (badge, f"bold reverse {colour}"), " ", (printable(report.name), "bold"))
+    if report.capacity_bytes is not None:
+        title.append(f" in {format_size(report.capacity_bytes)}, under {report.policy}")
+    if report.simulated:
+        title.append("  SIMULATED", "bold yellow")
+    return title
+
+
+def _facts(report: Report) -> Iterator[tuple[str, Text]]:
+    demand, chosen = report.demand, report.chosen
+    if chosen.fit and chosen.fit.shortage:
+        yield from _shortage(chosen.fit.shortage, report.capacity_bytes or 0, demand.peak_live_bytes)
+    elif report.capacity_bytes is not None and chosen.peak_reserved_bytes > report.capacity_bytes:
+        yield (
+            "Tight",
+            Text("It fits only by emptying the cache when memory runs out, which is slow.", "yellow"),
+        )
+    yield (
+        "Peak",
+        Text.assemble(
+            (format_size(demand.peak_live_bytes), "bold"),
+            " live; ",
+            (format_size(chosen.peak_reserved_bytes), "bold"),
+            f" reserved by {report.policy}, replayed from empty",
+        ),
+    )
+    if report.recorded_peak_reserved_bytes is not None:
+        recorded = Text(f"{format_size(report.recorded_peak_reserved_bytes)} reserved")
+        if report.recorded_capacity_bytes:
+            recorded.append(f" of {format_size(report.recorded_capacity_bytes)}")
+        if exact := report.exact_replay:
+            matched = f"replay matches {exact.matched:,} of {counted(exact.of, 'address', 'addresses')}"
+            recorded.append("; ").append(matched, "green" if exact.matched == exact.of else "yellow")
+        yield "Recorded", recorded
+    counts = f"{counted(demand.allocations, 'malloc')}, {counted(demand.frees, 'free')}"
+    yield "Trace", Text(f"{printable(report.kind)}: {counts}")
+    if report.inferred:
+        yield "Inferred", Text(printable(" ".join(report.inferred)), "dim")
+
+
+def _shortage(shortage: Shortage, capacity_bytes: int, peak_live_bytes: int) -> Iterator[tuple[str, Text]]:
+    size = format_size(shortage.size_bytes)
+    yield (
+        "Fails",
+        Text.assemble((size, "bold"), f" at event {shortage.event:,}, for {printable(shortage.owner)}"),
+    )
+    if shortage.cause == "full":
+        live, peak = format_size(shortage.live_bytes), format_size(peak_live_bytes)
+        detail = f"{live} was live by then, and it goes on to {peak}"
+    else:
+        rest = format_size(capacity_bytes - shortage.live_bytes)
+        unreserved = format_size(max(capacity_bytes - shortage.reserved_bytes, 0))
+        detail = (
+            f"{rest} was not live, but the largest idle block was "
+            f"{format_size(shortage.largest_idle_bytes)} and the device had {unreserved} left"
+        )
+    yield "Why", Text.assemble((shortage.cause.capitalize(), "bold red"), f": {detail}")
+
+
+def _advice(report: Report, console: Console) -> RenderResult:
+    advice, capacity, live = report.advice, report.capacity_bytes, report.demand.peak_live_bytes
+    if advice:
+        yield Text()
+        # Not wrapped, so that it can be copied.
+        line = Text.assemble((f"  {'Next':<{LABEL_WIDTH}}", "bold"), (f"export {advice.line}", "bold green"))
+        yield from line.render(console, end="\n")
+        gain = "fits" if advice.makes_it_fit else f"saves {format_size(advice.saved_bytes)}"
+        effect = f"Replayed, it {gain}, and peaks at {format_size(advice.peak_reserved_bytes)} reserved."
+        if advice.variable != "PYTORCH_NPU_ALLOC_CONF":
+            effect += "\nOn Ascend, the variable is PYTORCH_NPU_ALLOC_CONF."
+        yield labelled([(Text(), Text(effect))])
+    elif capacity is not None and live > capacity:
+        excess = f"live memory alone is {format_size(live - capacity)} too much"
+        yield Text()
+        yield labelled([(Text("Next", "bold"), Text(f"No allocator can help: {excess}."))])
+    if (
+        capacity is None
+        and 0 < (had := report.recorded_capacity_bytes or 0) < report.chosen.peak_reserved_bytes
+    ):
+        yield Text()
+        yield labelled([(Text("Next", "bold"), Text(f"--capacity {had}B shows why its device ran out."))])
