@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..native.pool import UNLIMITED, Policy
+from ..errors import UsageError
+from ..native.pool import Policy
 from ..native.replay import Player
 from .replay_planned import plan_of, replay_planned
 from .replay_result import BlockSizes, Failure, Match, Replay, count_sizes, events_per_point
@@ -62,9 +63,7 @@ def replay(trace: Trace, policy: Policy | str, capacity_bytes: int | None = None
             live,
             statistics.reserved_bytes,
             statistics.largest_idle_bytes,
-            "full"
-            if live + size > (UNLIMITED if capacity_bytes is None else capacity_bytes)
-            else "fragmented",
+            "fragmented" if live + size <= (capacity_bytes or 0) else "full",
         )
     at_end, timeline, peak_events = _block_sizes(player.blocks()), player.timeline(), player.peak_events
 
@@ -86,7 +85,10 @@ def least_capacity(trace: Trace, policy: Policy | str, *, above: int | None = No
     if policy.name == "planned":
         return plan_of(trace, policy).peak_bytes
     player = Player(policy, trace.slots)
-    _play(player, trace)
+    if (failed := _play(player, trace)) is not None:
+        raise UsageError(
+            f"no capacity is enough for {policy.name}: the trace asks for {failed['bytes']:,} bytes at once"
+        )
     unlimited = player.statistics()
     low, fitting = max(unlimited.peak_live_bytes, above or 0), unlimited.peak_reserved_bytes
     work = 0

@@ -103,11 +103,16 @@ size_t nb_pool_list_blocks(nb_pool *pool, nb_pool_block *blocks, size_t capacity
 /* A phrase for an error message. */
 const char *nb_pool_status_text(nb_pool_status status);
 
-/* Made-up device memory, for tests and replay. Addresses rise, start on 2 MiB boundaries and never repeat. */
+/* Made-up device memory, for tests and replay. Addresses rise, start on 2 MiB boundaries and never repeat,
+ * except those of ranges, which are so large that they would run out. */
 typedef struct {
     uint64_t capacity_bytes; /* UINT64_MAX for no limit */
-    uint64_t used_bytes;     /* this and the next start at 0 */
+    uint64_t used_bytes;     /* this and what follows start at 0 */
     uint64_t next_offset;
+    struct {
+        uint64_t address, bytes;
+    } spare_ranges[32];
+    size_t spare_count;
 } nb_fake_memory;
 
 /* `memory` must outlive the pool. It has no lock: pools that share one must not be called at once. */

@@ -34,6 +34,13 @@ static uint64_t reserve_range(void *context, uint64_t bytes) {
                                           : replay->plain.reserve_range(context, bytes);
 }
 
+static void release_range(void *context, uint64_t address, uint64_t bytes, uint64_t mapped_bytes) {
+    nb_replay *replay = context;
+    replay->plain.release_range(context, address, bytes, mapped_bytes);
+    /* Recorded ranges overlap each other, so they must not come back as made-up ones. */
+    if (replay->settings.as_recorded) replay->memory.spare_count = 0;
+}
+
 static bool map(void *context, uint64_t address, uint64_t bytes) {
     nb_replay *replay = context;
     if (replay->plain.map(context, address, bytes)) return true;
@@ -49,6 +56,7 @@ nb_pool_backing nb_replay_backing(nb_replay *replay) {
     nb_pool_backing backing = replay->plain = nb_fake_memory_backing(&replay->memory);
     backing.reserve = reserve;
     backing.reserve_range = reserve_range;
+    backing.release_range = release_range;
     backing.map = map;
     return backing;
 }
