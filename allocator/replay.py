@@ -78,8 +78,8 @@ def least_capacity(trace: Trace, policy: Policy | str, *, above: int | None = No
     """The least capacity that a replay fits, or the least `above` one that it did not fit.
 
     More memory can fail where less fits, since running out earlier empties the cache earlier. So the search
-    walks up through the capacities that make a difference. On a long trace it ends by bisection, which finds a
-    capacity that fits where one byte less does not.
+    walks up through the capacities that make a difference. On a long trace it ends by bisection, which finds
+    a capacity that fits where one byte less does not.
     """
     policy = _resolve(trace, policy)
     if policy.name == "planned":

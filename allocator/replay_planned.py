@@ -13,7 +13,7 @@ from .planned import SKIPPED, TracePlan, plan_trace
 from .replay_result import BlockSizes, Failure, Replay, count_sizes, events_per_point
 from .trace import Trace
 
-# Planning takes far longer than replaying, and a report asks several times. By a trace's events, then the pad.
+# Planning takes far longer than replaying, and a report asks several times. Keyed by events, then pad.
 _plans: WeakKeyDictionary[object, dict[int, TracePlan | None]] = WeakKeyDictionary()
 
 

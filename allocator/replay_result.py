@@ -42,7 +42,8 @@ class Replay:
     statistics: Statistics
     blocks_at_peak: BlockSizes  # When the live bytes first peaked.
     blocks_at_end: BlockSizes
-    # Even stretches of events: the first one's "event" and "time_ns", the highest "live_bytes" and "reserved_bytes".
+    # Even stretches of events: the first one's "event" and "time_ns",
+    # and the highest "live_bytes" and "reserved_bytes".
     timeline: NDArray[Any]
     failure: Failure | None
 

@@ -1,4 +1,4 @@
-"""`long_replay.py EVENTS` replays a made-up trace under each online policy, and prints its own peak memory."""
+"""`long_replay.py EVENTS` replays a made-up trace under each online policy, and prints its peak memory."""
 
 import json
 import re

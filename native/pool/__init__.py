@@ -41,7 +41,7 @@ class Policy:
             raise UsageError(f"the pad must be between 0 and 1 MiB, not {self.pad_bytes} bytes")
         if self.alignment_bytes not in _ALIGNMENTS:
             raise UsageError(
-                f"the alignment must be 0 or a power of two from 512 B to 2 MiB, not {self.alignment_bytes} bytes"
+                f"the alignment must be 0 or a power of two from 512 B to 2 MiB, not {self.alignment_bytes}"
             )
         limit = self.max_split_size_bytes
         if limit is not None and limit <= _LEAST_SPLIT_LIMIT:
@@ -149,8 +149,8 @@ def _check_settings(policy: Policy) -> None:
 class Pool:
     """Places blocks by `policy` on a made-up device. Threads may share it.
 
-    `capacity` is bytes, text such as "24GiB", or None for no limit. torch_npu's settings are pad_bytes=32 and,
-    with expandable segments, alignment_bytes=16384. Only ge can leave streams unbound.
+    `capacity` is bytes, text such as "24GiB", or None for no limit. torch_npu's settings are pad_bytes=32
+    and, with expandable segments, alignment_bytes=16384. Only ge can leave streams unbound.
     """
 
     def __init__(
@@ -199,7 +199,7 @@ class Pool:
             raise error_of(status, f"free {address:#x}")
 
     def release_idle(self, *, synchronize: bool = False) -> None:
-        """Gives wholly idle segments and pages back. A made-up device has no work, so a wait is only counted."""
+        """Gives wholly idle segments and pages back. On a made-up device a wait is only counted."""
         if status := lib.nb_pool_release_idle(self._pointer, bool(synchronize)):
             raise error_of(status, "release the idle segments")
 

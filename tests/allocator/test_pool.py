@@ -105,7 +105,7 @@ def round_up(value, unit):
 
 
 class Model:
-    """One pool of one stream. It knows only what is held and what is live, and works out the rest each time."""
+    """One pool of one stream. It knows only what is held and what is live, and works out the rest."""
 
     def __init__(self, small):
         self.small, self.page = small, (2 if small else 20) * MIB

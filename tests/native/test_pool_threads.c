@@ -2,6 +2,7 @@
  * shows as a race. */
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "pool_fixture.h"
 
@@ -21,6 +22,31 @@ static void release(void *context, uint64_t address, uint64_t bytes) {
     (void)context;
     backing_bytes -= bytes;
     free((void *)(uintptr_t)address);
+}
+
+/* The kernel maps a range's pages when they are touched, so these only keep the count. */
+static uint64_t reserve_range(void *context, uint64_t bytes) {
+    (void)context;
+    void *range =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return range == MAP_FAILED ? 0 : (uintptr_t)range;
+}
+
+static void release_range(void *context, uint64_t address, uint64_t bytes, uint64_t mapped_bytes) {
+    (void)context;
+    backing_bytes -= mapped_bytes;
+    munmap((void *)(uintptr_t)address, bytes);
+}
+
+static bool map(void *context, uint64_t address, uint64_t bytes) {
+    (void)context, (void)address;
+    backing_bytes += bytes;
+    return true;
+}
+
+static void unmap(void *context, uint64_t address, uint64_t bytes) {
+    (void)context, (void)address;
+    backing_bytes -= bytes;
 }
 
 static uint64_t take_and_stamp(uint64_t units, uint64_t stream) {
@@ -54,13 +80,23 @@ static void *churn(void *argument) {
     return NULL;
 }
 
-static void threads_never_share_a_byte(void) {
-    pool = ge_pool_on((nb_pool_backing){.reserve = reserve, .release = release}, true);
+static void churn_in_threads(nb_pool_policy policy) {
+    nb_pool_backing backing = {
+        .reserve = reserve,
+        .release = release,
+        .reserve_range = reserve_range,
+        .release_range = release_range,
+        .map = map,
+        .unmap = unmap,
+    };
+    pool = nb_pool_create(
+        &(nb_pool_options){.policy = policy, .bind_streams = true, .device_bytes = 16 * MIB}, &backing);
+    CHECK(pool);
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; i++)
         CHECK(pthread_create(&threads[i], NULL, churn, (void *)(i + 1)) == 0);
     for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
-    for (int i = 0; i < SLOTS; i++) check_and_free(slots[i]);
+    for (int i = 0; i < SLOTS; i++) check_and_free(atomic_exchange(&slots[i], 0));
 
     CHECK_EQUAL(nb_pool_release_idle(pool, false), NB_POOL_OK);
     nb_pool_statistics end = statistics_of(pool);
@@ -68,6 +104,12 @@ static void threads_never_share_a_byte(void) {
     CHECK_EQUAL(end.frees, THREADS * STEPS);
     CHECK_EQUAL(end.live_bytes + end.in_use_bytes + end.reserved_bytes + backing_bytes, 0);
     nb_pool_destroy(pool);
+}
+
+static void threads_never_share_a_byte(void) {
+    churn_in_threads(NB_POOL_GE);
+    churn_in_threads(NB_POOL_TORCH);
+    churn_in_threads(NB_POOL_EXPANDABLE);
 }
 
 int main(void) {
