@@ -54,6 +54,7 @@ static nb_pool_block *new_segment(uint64_t bytes, uint64_t stream) {
 }
 
 static void model_release_idle(void) {
+    model.totals.synchronizations++;
     for (size_t i = model.count; i-- > 0;) {
         nb_pool_block *block = &model.blocks[i];
         if (block->in_use || block->bytes != block->segment_bytes) continue;
