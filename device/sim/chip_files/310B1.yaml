@@ -1,4 +1,4 @@
-# Ascend 310B1. docs/models.md says where each figure comes from.
+# Ascend 310B1. docs/simulator.md says where each figure comes from.
 format: 1
 name: "310B1"
 cube_cores: 1

@@ -1,4 +1,4 @@
-# Ascend 310P3. docs/models.md says where each figure comes from.
+# Ascend 310P3. docs/simulator.md says where each figure comes from.
 format: 1
 name: "310P3"
 cube_cores: 8

@@ -1,4 +1,4 @@
-# Ascend 910_9382, one die. docs/models.md says where each figure comes from.
+# Ascend 910_9382, one die. docs/simulator.md says where each figure comes from.
 format: 1
 name: "910_9382"
 cube_cores: 24
@@ -11,3 +11,4 @@ host_link_bytes_per_second: 32_000_000_000
 copy_overhead_ns: 10_000
 launch_overhead_ns: 25_000
 kernel_overhead_ns: 4_000
+split_cores: true

@@ -1,4 +1,4 @@
-# Ascend 950PR, the 28-core 9579 bin. docs/models.md says where each figure comes from.
+# Ascend 950PR, the 28-core 9579 bin. docs/simulator.md says where each figure comes from.
 format: 1
 name: "950PR"
 cube_cores: 28
@@ -11,3 +11,5 @@ host_link_bytes_per_second: 32_000_000_000
 copy_overhead_ns: 10_000
 launch_overhead_ns: 25_000
 kernel_overhead_ns: 3_000
+split_cores: true
+fp32_slowdown: 2

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import prod
+from typing import NamedTuple
 
 from ..chips import Chip
+from ..constants import CUBE_FAMILIES, Constants
 from ..kernel import Kernel
-from .tiling import tile
+from .work import Work, work_of
+
+_MOST_OVERLAP = 15  # by then the norm is the longest pipe, and higher powers could overflow
 
 
 @dataclass(frozen=True)
@@ -21,20 +24,70 @@ class Cost:
     has_rule: bool  # if not, it was priced by its bytes alone
 
 
+class Times(NamedTuple):
+    """In nanoseconds."""
+
+    duration: float
+    mac: float
+    vec: float
+    mte1: float
+    mte2: float
+    mte3: float
+    scalar: float
+    l2_hit_share: float  # of the warm bytes
+
+
+def times(work: Work, constants: Constants, chip: Chip) -> Times:
+    """Arithmetic alone, without branches, so that a fit can pass arrays through the very same formula."""
+    k, cycle = constants, 1e9 / chip.clock_hz
+    byte = k.memory * 1e9 / chip.memory_bytes_per_second
+    # Hits fall away as the working set outgrows L2.
+    hit = 1 / (1 + ((work.warm_read_bytes + work.warm_write_bytes) / (k.l2 * chip.l2_bytes)) ** 2)
+    reading = (work.cold_read_bytes + (1 - hit) * work.warm_read_bytes) * byte
+    writing = (work.cold_write_bytes + (1 - hit) * work.warm_write_bytes) * byte
+    loading, storing = work.load_cycles * k.load * cycle, work.store_cycles * k.store * cycle
+    mac, mte1 = work.mac_cycles * k.mac * cycle, work.feed_cycles * cycle
+    vec = (work.vec_cycles * k.vec + work.ragged_elements * k.ragged) * cycle
+    scalar = work.steps * k.step * cycle
+    # Double buffering hides nearly all of a core's own transfers behind its cube, or the cube behind them.
+    core = (_larger(mac, mte1) ** 4 + (loading + storing) ** 4) ** (1 / 4)
+    order = 1 + _smaller(k.overlap, _MOST_OVERLAP)
+    busy = (core**order + vec**order + (reading + writing) ** order) ** (1 / order)
+    # A transfer goes at the slower of the core's port and the memory.
+    mte2, mte3 = _larger(loading, reading), _larger(storing, writing)
+    launch = chip.kernel_overhead_ns * (k.floor + k.start * work.busy_share)
+    return Times(launch + scalar + busy, mac, vec, mte1, mte2, mte3, scalar, hit)
+
+
+def _larger(a: float, b: float) -> float:
+    return (a + b + abs(a - b)) / 2
+
+
+def _smaller(a: float, b: float) -> float:
+    return a + b - _larger(a, b)
+
+
 def cost(kernel: Kernel, chip: Chip) -> Cost:
-    operands = kernel.inputs + kernel.outputs
-    memory = sum(operand.stored_bytes for operand in operands if not operand.in_l2)
-    cached = sum(operand.stored_bytes for operand in operands if operand.in_l2)
-    depth = 0
-    if "Conv" in kernel.type:
-        depth = prod(kernel.inputs[1].shape[1:])
-    elif "matmul" in kernel.type.lower():
-        depth = kernel.inputs[0].shape[-1]
-    flops = 2 * depth * kernel.outputs[0].size
-    pipes = {
-        "mac": round(1e9 * flops / chip.fp16_flops_per_second),
-        "mte2": round(1e9 * memory / chip.memory_bytes_per_second),
-    }
-    duration = chip.kernel_overhead_ns + max(pipes.values())
-    core = "AI_CORE" if flops else "AI_VECTOR_CORE"
-    return Cost(duration, pipes, core, tile(kernel, chip).blocks, flops, memory, cached, True)
+    family, tiling, work = work_of(kernel, chip)
+    time = times(work, chip.constants(family), chip)
+    on_cube = family in CUBE_FAMILIES
+    store = "fixpipe" if on_cube and chip.split_cores else "mte3"
+    pipes = {"mac": time.mac, "vec": time.vec, "mte1": time.mte1, "mte2": time.mte2, store: time.mte3}
+    pipes["scalar"] = time.scalar
+    core = "AI_CORE"
+    if chip.split_cores and work.vec_cycles and on_cube:
+        core = "MIX_AIC"
+    elif chip.split_cores and not on_cube:
+        core = "AI_VECTOR_CORE"
+    warm = work.warm_read_bytes + work.warm_write_bytes
+    l2_bytes = round(warm * time.l2_hit_share)
+    return Cost(
+        duration_ns=max(1, round(time.duration)),
+        pipes_ns={pipe: round(ns) for pipe, ns in pipes.items() if ns},
+        core=core,
+        blocks=tiling.blocks,
+        flops=int(work.flops),
+        memory_bytes=round(work.cold_read_bytes + work.cold_write_bytes + warm) - l2_bytes,
+        l2_bytes=l2_bytes,
+        has_rule=family != "other",
+    )
