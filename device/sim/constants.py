@@ -26,4 +26,6 @@ class Constants(NamedTuple):
     l2: float = 1.0  # of l2_bytes: the working set at which half of the expected hits are lost
     step: float = 100.0  # cycles to set up one tile or row
     ragged: float = 0.1  # cycles for each element that cannot move in whole 32-byte blocks
-    overlap: float = 1.5  # the pipes combine as a norm of order 1 + overlap: their sum at 0, then towards the longest
+    overlap: float = (
+        1.5  # the pipes combine as a norm of order 1 + overlap: their sum at 0, then towards the longest
+    )

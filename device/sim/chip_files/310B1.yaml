@@ -1,5 +1,6 @@
 # Ascend 310B1. docs/simulator.md says where each figure comes from.
 format: 1
+base: "310P3"  # for its fitted constants
 name: "310B1"
 cube_cores: 1
 vector_cores: 1

@@ -1,5 +1,6 @@
 # Ascend 310P3. docs/simulator.md says where each figure comes from.
 format: 1
+base: "910A"  # for any constants that are not fitted below
 name: "310P3"
 cube_cores: 8
 vector_cores: 15  # 8 of them share a core with a cube

@@ -1,5 +1,6 @@
 # Ascend 910B3. docs/simulator.md says where each figure comes from.
 format: 1
+base: "910B2"  # for its fitted constants
 name: "910B3"
 cube_cores: 20
 vector_cores: 40

@@ -1,5 +1,6 @@
 # Ascend 910_9382, one die. docs/simulator.md says where each figure comes from.
 format: 1
+base: "910B2"  # for its fitted constants
 name: "910_9382"
 cube_cores: 24
 vector_cores: 48

@@ -22,7 +22,9 @@ _PULL = 0.01  # the price of one unit of freedom, in squared log error
 # unit's families together, and for one family. The memory and L2 are the same for every operator.
 _CHIP_FREEDOM = np.array(Constants(*[0] * len(Constants._fields))._replace(memory=0.3, l2=0.1))
 _GROUP_FREEDOM = np.array(Constants(1, 1, 1, 1, 0.5, 0.5, memory=0, l2=0, step=1, ragged=1, overlap=0.5))
-_FAMILY_FREEDOM = np.array(Constants(2, 1, 1, 1, 0.5, 0.5, memory=0.1, l2=0.05, step=2, ragged=2, overlap=0.5))
+_FAMILY_FREEDOM = np.array(
+    Constants(2, 1, 1, 1, 0.5, 0.5, memory=0.1, l2=0.05, step=2, ragged=2, overlap=0.5)
+)
 # No cube beats its peak, and no memory is a great deal faster than its stated rate.
 _LEAST = np.array(Constants(*[0] * len(Constants._fields))._replace(mac=1, memory=0.7))
 _STEP = 1e-4
@@ -82,7 +84,9 @@ def _moves(measured: set[int]) -> Array:
     on_cube = np.array([family in CUBE_FAMILIES for family in FAMILIES])
     levels = [(on_cube | True, _CHIP_FREEDOM), (on_cube, _GROUP_FREEDOM), (~on_cube, _GROUP_FREEDOM)]
     levels += [(np.arange(len(FAMILIES)) == index, _FAMILY_FREEDOM) for index in sorted(measured)]
-    return np.array([np.outer(who, move) for who, freedom in levels for move in np.diag(freedom) if move.any()])
+    return np.array(
+        [np.outer(who, move) for who, freedom in levels for move in np.diag(freedom) if move.any()]
+    )
 
 
 def least_squares(errors_at: Callable[[Array], Array], unknowns: int, pull: float) -> Array:

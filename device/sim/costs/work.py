@@ -55,7 +55,10 @@ def _traffic(kernel: Kernel) -> Work:
         size = operand.stored_bytes
         reads[operand.in_l2] += min(size, sum(writes)) if selects and index == 0 else size
     return Work(
-        cold_read_bytes=reads[0], cold_write_bytes=writes[0], warm_read_bytes=reads[1], warm_write_bytes=writes[1]
+        cold_read_bytes=reads[0],
+        cold_write_bytes=writes[0],
+        warm_read_bytes=reads[1],
+        warm_write_bytes=writes[1],
     )
 
 
@@ -121,7 +124,9 @@ def _vector(kernel: Kernel, family: str, tiling: Tiling, chip: Chip, traffic: Wo
         count = 0
     # The vector unit has no bf16 arithmetic: it widens to fp32.
     operands = kernel.inputs[:1] + kernel.outputs[:1]
-    item = max((4 if operand.dtype == "bf16" else item_bytes(operand.dtype) for operand in operands), default=2)
+    item = max(
+        (4 if operand.dtype == "bf16" else item_bytes(operand.dtype) for operand in operands), default=2
+    )
     return traffic._replace(
         busy_share=tiling.blocks / chip.vector_cores,
         vec_cycles=elements * count * item / _VECTOR_BYTES_PER_CYCLE,
