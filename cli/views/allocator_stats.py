@@ -70,7 +70,8 @@ def _facts(report: Report) -> Iterator[tuple[str, Text]]:
             (format_size(demand.peak_live_bytes), "bold"),
             " live; ",
             (format_size(chosen.peak_reserved_bytes), "bold"),
-            f" reserved by {report.policy}, replayed from empty",
+            f" reserved by {report.policy}, ",
+            "replayed from empty" if report.capacity_bytes is None else "given no limit",
         ),
     )
     if report.recorded_peak_reserved_bytes is not None:
@@ -95,7 +96,10 @@ def _shortage(shortage: Shortage, capacity_bytes: int, peak_live_bytes: int) -> 
     )
     if shortage.cause == "full":
         live, peak = format_size(shortage.live_bytes), format_size(peak_live_bytes)
-        detail = f"{live} was live by then, and it goes on to {peak}"
+        if shortage.live_bytes + shortage.size_bytes > capacity_bytes:
+            detail = f"{live} was live already, and the trace peaks at {peak}"
+        else:
+            detail = f"the trace peaks at {peak} live. Waste stops it sooner, at {live}"
     else:
         rest = format_size(capacity_bytes - shortage.live_bytes)
         unreserved = format_size(max(capacity_bytes - shortage.reserved_bytes, 0))
