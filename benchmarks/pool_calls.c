@@ -8,7 +8,7 @@
 
 #include "replay/api.h"
 
-enum { TRIES = 9, TRY_NS = 10000000, LEAST_CALLS_PER_READING = 5000 };
+enum { POLICIES = NB_POOL_ARENA + 1, TRIES = 300, TRIES_PER_LIBC_TRY = 30, LEAST_CALLS_PER_TRY = 10000 };
 
 static nb_replay_event *events;
 static size_t count, calls;
@@ -54,19 +54,15 @@ static void play_on_libc(nb_pool *unused) {
 }
 
 /* Emptying the cache takes time but does not count as a call. */
-static double best_ns_per_call(void (*play)(nb_pool *), nb_pool *pool) {
-    double best = 0;
-    for (int try = 0; try < TRIES; try++) {
-        double started = now_ns();
-        double elapsed = 0;
-        size_t made = 0;
-        while (elapsed < TRY_NS) {
-            for (size_t until = made + LEAST_CALLS_PER_READING; made < until; made += calls) play(pool);
-            elapsed = now_ns() - started;
-        }
-        if (!try || elapsed / (double)made < best) best = elapsed / (double)made;
-    }
-    return best;
+static double ns_per_call(void (*play)(nb_pool *), nb_pool *pool) {
+    double started = now_ns();
+    size_t made = 0;
+    for (; made < LEAST_CALLS_PER_TRY; made += calls) play(pool);
+    return (now_ns() - started) / (double)made;
+}
+
+static void keep_least(double *least, double value) {
+    if (!*least || value < *least) *least = value;
 }
 
 static void read_events(const char *path) {
@@ -95,19 +91,28 @@ int main(int argc, char **argv) {
                            [NB_POOL_TORCH] = "torch",
                            [NB_POOL_EXPANDABLE] = "expandable",
                            [NB_POOL_ARENA] = "arena"};
-    printf("{");
-    for (nb_pool_policy policy = NB_POOL_GE; policy <= NB_POOL_ARENA; policy++) {
-        nb_fake_memory memory = {.capacity_bytes = UINT64_MAX};
-        nb_pool_backing backing = nb_fake_memory_backing(&memory);
-        nb_pool_options options = {.policy = policy,
-                                   .bind_streams = true,
-                                   .pad_bytes = strtoull(argv[3], NULL, 10),
-                                   .alignment_bytes = strtoull(argv[4], NULL, 10)};
-        nb_pool *pool = nb_pool_create(&options, &backing);
-        require(pool, "creating a pool");
-        printf("\"%s\": %.2f, ", names[policy], best_ns_per_call(play_on_pool, pool));
-        nb_pool_destroy(pool);
+    nb_fake_memory memory = {.capacity_bytes = UINT64_MAX};
+    nb_pool_backing backing = nb_fake_memory_backing(&memory);
+    nb_pool_options options = {.bind_streams = true,
+                               .pad_bytes = strtoull(argv[3], NULL, 10),
+                               .alignment_bytes = strtoull(argv[4], NULL, 10)};
+    nb_pool *pools[POLICIES];
+    for (int i = 0; i < POLICIES; i++) {
+        options.policy = (nb_pool_policy)i;
+        pools[i] = nb_pool_create(&options, &backing);
+        require(pools[i], "creating a pool");
     }
-    printf("\"libc\": %.2f}\n", best_ns_per_call(play_on_libc, NULL));
+    /* Short tries in turn, so that a busy moment on the machine spoils no policy's best. */
+    double best[POLICIES] = {0}, best_of_libc = 0;
+    for (int try = 0; try < TRIES; try++) {
+        for (int i = 0; i < POLICIES; i++) keep_least(&best[i], ns_per_call(play_on_pool, pools[i]));
+        if (try % TRIES_PER_LIBC_TRY == 0) keep_least(&best_of_libc, ns_per_call(play_on_libc, NULL));
+    }
+    printf("{");
+    for (int i = 0; i < POLICIES; i++) {
+        printf("\"%s\": %.2f, ", names[i], best[i]);
+        nb_pool_destroy(pools[i]);
+    }
+    printf("\"libc\": %.2f}\n", best_of_libc);
     return 0;
 }

@@ -36,10 +36,10 @@ static uint64_t largest_idle_bytes(const nb_pool *pool) {
 }
 
 void nb_pool_read_statistics(nb_pool *pool, nb_pool_statistics *statistics) {
-    pthread_mutex_lock(&pool->lock);
+    nb_pool_lock_take(&pool->lock);
     *statistics = pool->statistics;
     statistics->largest_idle_bytes = largest_idle_bytes(pool);
-    pthread_mutex_unlock(&pool->lock);
+    nb_pool_lock_drop(&pool->lock);
 }
 
 static nb_pool_block describe(const nb_block *block, nb_extent part) {
@@ -62,7 +62,7 @@ static int by_address(const void *left, const void *right) {
 
 size_t nb_pool_list_blocks(nb_pool *pool, nb_pool_block *blocks, size_t capacity) {
     size_t count = 0;
-    pthread_mutex_lock(&pool->lock);
+    nb_pool_lock_take(&pool->lock);
     for (const nb_segment *segment = pool->segments; segment; segment = segment->next) {
         for (const nb_block *block = segment->first; block; block = block->above) {
             if (block->unmapped) continue;
@@ -72,7 +72,7 @@ size_t nb_pool_list_blocks(nb_pool *pool, nb_pool_block *blocks, size_t capacity
             }
         }
     }
-    pthread_mutex_unlock(&pool->lock);
+    nb_pool_lock_drop(&pool->lock);
     if (count > 1 && count <= capacity) qsort(blocks, count, sizeof *blocks, by_address);
     return count;
 }

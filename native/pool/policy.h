@@ -3,12 +3,11 @@
  * pool.c locks, checks arguments, tracks live blocks, counts, and retries when memory runs out. A policy only
  * places blocks, with the pieces in segments.h. Everything here runs with the pool's lock held. */
 #pragma once
-#include <pthread.h>
-
 #include "pool/api.h"
 #include "pool/block_store.h"
 #include "pool/idle_set.h"
 #include "pool/live_table.h"
+#include "pool/lock.h"
 
 typedef struct {
     uint64_t bytes; /* at most NB_LARGEST_REQUEST */
@@ -47,7 +46,7 @@ struct nb_pool {
     nb_pool_backing backing;
     /* Guards all that follows. It is held across calls to the backing, so that two threads that miss at once
      * do not each add a segment. */
-    pthread_mutex_t lock;
+    nb_pool_lock lock;
     nb_block_store records;
     nb_live_table live;
     nb_stream_cache *caches; /* the most recently used first */

@@ -29,7 +29,6 @@ nb_pool *nb_pool_create(const nb_pool_options *options, const nb_pool_backing *b
         .policy = POLICIES[options->policy],
         .options = *options,
         .backing = *backing,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     if (nb_live_init(&pool->live)) return pool;
     free(pool);
@@ -40,16 +39,15 @@ void nb_pool_destroy(nb_pool *pool) {
     if (!pool) return;
     nb_segments_release_all(pool);
     nb_live_destroy(&pool->live);
-    pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
 
 void nb_pool_reset(nb_pool *pool) {
-    pthread_mutex_lock(&pool->lock);
+    nb_pool_lock_take(&pool->lock);
     nb_segments_release_all(pool);
     nb_live_clear(&pool->live);
     pool->statistics = (nb_pool_statistics){0};
-    pthread_mutex_unlock(&pool->lock);
+    nb_pool_lock_drop(&pool->lock);
 }
 
 static nb_pool_status release_idle(nb_pool *pool, bool synchronize) {
@@ -63,9 +61,9 @@ static nb_pool_status release_idle(nb_pool *pool, bool synchronize) {
 }
 
 nb_pool_status nb_pool_release_idle(nb_pool *pool, bool synchronize) {
-    pthread_mutex_lock(&pool->lock);
+    nb_pool_lock_take(&pool->lock);
     nb_pool_status status = release_idle(pool, synchronize);
-    pthread_mutex_unlock(&pool->lock);
+    nb_pool_lock_drop(&pool->lock);
     return status;
 }
 
@@ -95,7 +93,7 @@ nb_pool_status nb_pool_malloc(nb_pool *pool, uint64_t bytes, uint64_t stream, ui
     nb_request request = {.bytes = bytes, .stream = stream, .hint = hint};
     nb_block *block = NULL;
 
-    pthread_mutex_lock(&pool->lock);
+    nb_pool_lock_take(&pool->lock);
     uint64_t fetches_before = fetches(pool);
     nb_pool_status status = place(pool, &request, &block);
     if (status == NB_POOL_OUT_OF_MEMORY) status = empty_cache_and_place(pool, &request, &block);
@@ -104,12 +102,12 @@ nb_pool_status nb_pool_malloc(nb_pool *pool, uint64_t bytes, uint64_t stream, ui
         pool->statistics.hits += fetches(pool) == fetches_before;
         *address = block->address;
     }
-    pthread_mutex_unlock(&pool->lock);
+    nb_pool_lock_drop(&pool->lock);
     return status;
 }
 
 nb_pool_status nb_pool_free(nb_pool *pool, uint64_t address) {
-    pthread_mutex_lock(&pool->lock);
+    nb_pool_lock_take(&pool->lock);
     nb_block *block = nb_live_take(&pool->live, address);
     nb_pool_status status = block ? NB_POOL_OK : NB_POOL_NOT_LIVE;
     if (block) {
@@ -119,7 +117,7 @@ nb_pool_status nb_pool_free(nb_pool *pool, uint64_t address) {
         block->in_use = false;
         pool->policy->recycle(pool, block);
     }
-    pthread_mutex_unlock(&pool->lock);
+    nb_pool_lock_drop(&pool->lock);
     return status;
 }
 
