@@ -30,6 +30,7 @@ static uint64_t segment_bytes(size_t bin, uint64_t bytes) {
 }
 
 static nb_block *take_idle(nb_idle_set *idle, uint64_t bytes, uint64_t hint) {
+    if (!hint) return nb_idle_take_best(idle, bytes, UINT64_MAX);
     nb_block *block = nb_idle_find(idle, bytes, hint);
     if (block) nb_idle_remove(idle, block);
     return block;

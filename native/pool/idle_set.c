@@ -33,11 +33,8 @@ void nb_idle_insert(nb_idle_set *set, nb_block *block) {
     *left = *right = NULL;
 }
 
-void nb_idle_remove(nb_idle_set *set, nb_block *block) {
-    unsigned size_class = nb_size_class(block->bytes);
-    nb_block **link = &set->roots[size_class];
-    while (*link != block) link = child_towards(*link, block);
-
+static inline void unlink_block(nb_idle_set *set, unsigned size_class, nb_block **link) {
+    const nb_block *block = *link;
     /* Its two sides are joined in its place, the higher priority on top. */
     nb_block *left = block->left;
     nb_block *right = block->right;
@@ -84,4 +81,32 @@ nb_block *nb_idle_largest(const nb_idle_set *set) {
         return node;
     }
     return NULL;
+}
+
+void nb_idle_remove(nb_idle_set *set, nb_block *block) {
+    unsigned size_class = nb_size_class(block->bytes);
+    nb_block **link = &set->roots[size_class];
+    while (*link != block) link = child_towards(*link, block);
+    unlink_block(set, size_class, link);
+}
+
+nb_block *nb_idle_take_best(nb_idle_set *set, uint64_t bytes, uint64_t too_large) {
+    unsigned size_class = nb_size_class(bytes);
+    nb_block **found = NULL;
+    for (nb_block **link = &set->roots[size_class]; *link;) {
+        bool fits = (*link)->bytes >= bytes;
+        if (fits) found = link;
+        link = fits ? &(*link)->left : &(*link)->right;
+    }
+    if (!found) {
+        const nb_block *root = nb_root_above_class(set, size_class);
+        if (!root) return NULL;
+        size_class = nb_size_class(root->bytes);
+        found = &set->roots[size_class];
+        while ((*found)->left) found = &(*found)->left;
+    }
+    nb_block *block = *found;
+    if (block->bytes >= too_large) return NULL;
+    unlink_block(set, size_class, found);
+    return block;
 }

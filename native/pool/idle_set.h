@@ -50,5 +50,8 @@ void nb_idle_remove(nb_idle_set *set, nb_block *block);
 /* The first block at or after (bytes, address), or NULL. With address 0 that is the best fit. */
 nb_block *nb_idle_find(const nb_idle_set *set, uint64_t bytes, uint64_t address);
 
+/* Finds and removes the best fit in one walk. NULL if there is none, or it has `too_large` bytes or more. */
+nb_block *nb_idle_take_best(nb_idle_set *set, uint64_t bytes, uint64_t too_large);
+
 /* The last block, or NULL. */
 nb_block *nb_idle_largest(const nb_idle_set *set);

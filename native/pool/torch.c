@@ -15,8 +15,8 @@ static uint64_t segment_bytes(uint64_t bytes) {
 }
 
 /* Blocks at or over the limit are never cut, so they are kept for requests that nearly fill them. */
-static bool may_serve(const nb_block *block, uint64_t bytes, uint64_t limit) {
-    return block->bytes < (bytes < limit ? limit : bytes + OVERSIZE_SLACK);
+static uint64_t too_large_for(uint64_t bytes, uint64_t limit) {
+    return bytes < limit ? limit : bytes + OVERSIZE_SLACK;
 }
 
 static bool should_cut(const nb_block *block, uint64_t bytes, uint64_t limit) {
@@ -30,10 +30,8 @@ static nb_pool_status place(nb_pool *pool, const nb_request *request, nb_block *
     nb_idle_set *idle = nb_torch_idle_set(pool, request->stream, nb_torch_is_small(bytes));
     if (!idle) return NB_POOL_NO_HOST_MEMORY;
 
-    nb_block *block = nb_idle_find(idle, bytes, 0);
-    if (block && may_serve(block, bytes, split_limit(pool))) {
-        nb_idle_remove(idle, block);
-    } else {
+    nb_block *block = nb_idle_take_best(idle, bytes, too_large_for(bytes, split_limit(pool)));
+    if (!block) {
         nb_pool_status status = nb_segment_reserve(pool, segment_bytes(bytes), request->stream, idle, &block);
         if (status != NB_POOL_OK) return status;
     }
