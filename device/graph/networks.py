@@ -13,27 +13,31 @@ BERT_TOKEN_TYPES = 2
 # BERT and ViT share the "base" size.
 _LAYERS = 12
 _WIDTH = 768
-_HEADS = 12
+_HEAD_WIDTH = 64
 _PATCH = 16
 
 
 def resnet18(net: Builder, image: str) -> Graph:
-    return _resnet(net, image, (2, 2, 2, 2), bottleneck=False)
+    return resnet(net, image, (2, 2, 2, 2), bottleneck=False)
 
 
 def resnet50(net: Builder, image: str) -> Graph:
     """Version 1.5, as in MLPerf and torchvision: the 3x3 convolution has the stride."""
-    return _resnet(net, image, (3, 4, 6, 3), bottleneck=True)
+    return resnet(net, image, (3, 4, 6, 3), bottleneck=True)
 
 
 def bert_base(net: Builder, ids: str, mask: str, token_types: str) -> Graph:
+    return bert(net, ids, mask, token_types, layers=_LAYERS, width=_WIDTH)
+
+
+def bert(net: Builder, ids: str, mask: str, token_types: str, *, layers: int, width: int) -> Graph:
     """With the SQuAD head: two logits a token, for the answer's start and end."""
     length = net.shape(ids)[1]
-    words = net.embedding("embeddings.words", ids, BERT_VOCABULARY, _WIDTH)
-    types = net.embedding("embeddings.token_types", token_types, BERT_TOKEN_TYPES, _WIDTH)
-    table = net.weight("embeddings.positions.weight", BERT_POSITIONS, _WIDTH)
+    words = net.embedding("embeddings.words", ids, BERT_VOCABULARY, width)
+    types = net.embedding("embeddings.token_types", token_types, BERT_TOKEN_TYPES, width)
+    table = net.weight("embeddings.positions.weight", BERT_POSITIONS, width)
     first_rows = [table, net.integers(0), net.integers(length)]
-    positions = net.node("Slice", "embeddings.positions", first_rows, (length, _WIDTH))
+    positions = net.node("Slice", "embeddings.positions", first_rows, (length, width))
     x = net.node("Add", "embeddings.add_types", [words, types])
     x = net.node("Add", "embeddings.add_positions", [x, positions])
     x = net.layer_norm("embeddings.norm", x)
@@ -43,7 +47,7 @@ def bert_base(net: Builder, ids: str, mask: str, token_types: str) -> Graph:
     bias = net.node("Sub", "mask.invert", [net.scalar(1.0), bias], net.shape(bias))
     bias = net.node("Mul", "mask.bias", [bias, net.scalar(-10000.0)])
 
-    for index in range(_LAYERS):
+    for index in range(layers):
         name = f"layer{index}"
         x = net.node("Add", f"{name}.add1", [_attention(net, f"{name}.attention", x, bias), x])
         x = net.layer_norm(f"{name}.norm1", x)
@@ -73,7 +77,7 @@ def vit_base(net: Builder, image: str) -> Graph:
     return net.finish(net.linear("logits", x, CLASSES))
 
 
-def _resnet(net: Builder, image: str, depths: Sequence[int], *, bottleneck: bool) -> Graph:
+def resnet(net: Builder, image: str, depths: Sequence[int], *, bottleneck: bool) -> Graph:
     x = net.node("Relu", "stem.relu", [_conv_norm(net, "stem", image, 64, 7, 2)])
     x = net.max_pool("stem.pool", x, 3, 2, 1)
     for stage, depth in enumerate(depths):
@@ -110,23 +114,24 @@ def _conv_norm(net: Builder, name: str, x: str, channels: int, kernel: int, stri
 
 
 def _attention(net: Builder, name: str, x: str, mask_bias: str | None) -> str:
-    length, head_width = net.shape(x)[1], _WIDTH // _HEADS
+    _, length, width = net.shape(x)
 
     def heads(part: str, *order: int) -> str:
-        y = net.linear(f"{name}.{part}", x, _WIDTH)
-        y = net.reshape(f"{name}.{part}.reshape", y, length, _HEADS, head_width)
+        y = net.linear(f"{name}.{part}", x, width)
+        y = net.reshape(f"{name}.{part}.reshape", y, length, width // _HEAD_WIDTH, _HEAD_WIDTH)
         return net.transpose(f"{name}.{part}.transpose", y, *order)
 
     query, key, value = heads("query", 0, 2, 1, 3), heads("key", 0, 2, 3, 1), heads("value", 0, 2, 1, 3)
     y = net.matmul(f"{name}.scores", query, key)
-    y = net.node("Div", f"{name}.scale", [y, net.scalar(head_width**0.5)])
+    y = net.node("Div", f"{name}.scale", [y, net.scalar(_HEAD_WIDTH**0.5)])
     if mask_bias:
         y = net.node("Add", f"{name}.mask", [y, mask_bias])
     y = net.matmul(f"{name}.context", net.node("Softmax", f"{name}.softmax", [y], axis=-1), value)
     y = net.transpose(f"{name}.transpose", y, 0, 2, 1, 3)
-    return net.linear(f"{name}.output", net.reshape(f"{name}.reshape", y, length, _WIDTH), _WIDTH)
+    return net.linear(f"{name}.output", net.reshape(f"{name}.reshape", y, length, width), width)
 
 
 def _feed_forward(net: Builder, name: str, x: str) -> str:
-    x = net.gelu(f"{name}.gelu", net.linear(f"{name}.up", x, 4 * _WIDTH))
-    return net.linear(f"{name}.down", x, _WIDTH)
+    width = net.shape(x)[-1]
+    x = net.gelu(f"{name}.gelu", net.linear(f"{name}.up", x, 4 * width))
+    return net.linear(f"{name}.down", x, width)
