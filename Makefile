@@ -36,7 +36,7 @@ test: test-c test-python  ## the C and Python tests
 test-python: $(VENV)/has-test install
 	$(BIN)/pytest -m "not outside" --numprocesses auto --maxprocesses 4 --dist worksteal
 
-test-outside: $(VENV)/has-test install  ## slow checks against downloaded models and other tools
+test-outside: $(VENV)/has-test-outside install  ## slow checks against downloaded models and other tools
 	$(BIN)/pytest -m outside
 
 test-c:
