@@ -73,7 +73,7 @@ def read_cases(table: Path, chip: Chip) -> list[Case]:
 
 
 def fit(chip: Chip, cases: Sequence[Case]) -> Chip:
-    start = np.array([Constants()] * len(FAMILIES))
+    start = np.array([START.constants(family) for family in FAMILIES])
     moved = np.array(
         [
             [[f in families and k in keys for k in Constants._fields] for f in FAMILIES]

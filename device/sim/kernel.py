@@ -60,7 +60,7 @@ class Tiling:
 class Kernel:
     """Inputs are in ONNX's order. The cost model reads these attributes, all of them optional:
 
-    convolutions    groups
+    convolutions    groups, strides
     matrix products transpose_a
     attention       causal; batch, heads, kv_heads, head_dim (else inputs are batch, heads, length, head_dim)
     softmax, norms  axis, or a group norm's groups

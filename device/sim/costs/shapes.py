@@ -52,7 +52,10 @@ def matrix_products(kernel: Kernel) -> Products:
     n = _from_end(result, 1) if len(right.shape) > 1 else 1
     # With one right-hand matrix, the batch axes join the rows.
     m = result.size // n if right.size <= k * n else _from_end(result, 2)
-    return Products(result.size // (m * n), m, n, k, 2 * result.size * k)
+    count = result.size // (m * n)
+    if left.layout == "FRACTAL_NZ" and len(right.shape) > 1:  # each sample's rows are padded on their own
+        m = m // _from_end(result, 2) * padded(_from_end(result, 2))
+    return Products(count, m, n, k, 2 * result.size * k)
 
 
 def convolution_products(kernel: Kernel) -> Products:
@@ -73,7 +76,8 @@ def convolution_products(kernel: Kernel) -> Products:
     # Narrow groups share a cube along its diagonal.
     merged = min(groups, max(1, CUBE_EDGE // depth))
     m = prod(result.shape[:1]) * padded(prod(result.shape[2:]))
-    return Products(-(-groups // merged), m, filters * merged, padded(depth * merged) * taps, flops, taps)
+    window = max(1, taps // prod(kernel.attributes.get("strides") or ()))  # patches share no values
+    return Products(-(-groups // merged), m, filters * merged, padded(depth * merged) * taps, flops, window)
 
 
 def attention(kernel: Kernel) -> Attention:

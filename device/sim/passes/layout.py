@@ -18,8 +18,8 @@ _ROW_KERNELS = frozenset({"LayerNorm", "RmsNorm", "SoftmaxV2", "LogSoftmaxV2"})
 
 
 def choose_layouts(unit: Unit, settings: CompileSettings, chip: Chip) -> Unit:
-    # Chips that give each cube two vector cores of their own rearrange plain matrices as they load them.
-    rewrite = _Rewrite(unit, PLAIN if chip.vector_cores >= 2 * chip.cube_cores else MATRIX)
+    # The generations with separate cube cores rearrange plain matrices as they load them.
+    rewrite = _Rewrite(unit, PLAIN if chip.split_cores else MATRIX)
     for step in unit.steps:
         if step.type in VIEWS:
             rewrite.add_view(step)

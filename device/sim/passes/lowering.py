@@ -37,6 +37,7 @@ _DTYPES = {"float16": "fp16", "bfloat16": "bf16", "float32": "fp32", "float64": 
 _KEPT_ATTRIBUTES = {
     **{name: name for name in ("axis", "axes", "kernel_shape", "perm", "strides")},
     **{"group": "groups", "num_groups": "groups", "transA": "transpose_a", "transB": "transpose_b"},
+    **{"is_causal": "causal", "q_num_heads": "heads", "kv_num_heads": "kv_heads"},
 }
 # The plain operator, and which inputs are its own: the others are scales and zero points.
 _INTEGER_OPERATORS = {
@@ -78,12 +79,11 @@ def _step(graph: Graph, node: Node, shared: dict[str, str]) -> Step:
 
 
 def select_kernels(unit: Unit, settings: CompileSettings, chip: Chip) -> Unit:
-    values = dict(unit.values)
-    return unit.rewritten([_select(step, values) for step in unit.steps], values)
+    return unit.rewritten(_select(step, unit) for step in unit.steps)
 
 
-def _select(step: Step, values: dict[str, Value]) -> Step:
-    shapes = [values[name].shape for name in step.inputs]
+def _select(step: Step, unit: Unit) -> Step:
+    shapes = [unit.values[name].shape for name in step.inputs]
     kind = _KERNEL_TYPES.get(step.type, step.type)
     if step.type == "Conv":
         depthwise = 1 < step.attributes.get("groups", 1) == shapes[0][1]
@@ -92,4 +92,9 @@ def _select(step: Step, values: dict[str, Value]) -> Step:
         kind = "MatMulV2" if max(len(shapes[0]), len(shapes[1])) <= 2 else "BatchMatMulV2"
     elif step.type == "ReduceMean" and len(shapes[0]) == 4 and step.attributes["axes"] == (2, 3):
         kind = "GlobalAveragePool"
+    elif step.type == "Attention":
+        kind = ATTENTION
+        if len(shapes[0]) == 3:  # the heads lie side by side
+            head_dim = shapes[0][-1] // step.attributes.get("heads", 1)
+            step = replace(step, attributes={"heads": 1, **step.attributes, "head_dim": head_dim})
     return replace(step, type=kind)
