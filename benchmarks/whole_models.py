@@ -18,7 +18,7 @@ import numpy as np
 
 from npubench.device.sim.chip_file import fitted_text
 from npubench.device.sim.chips import CHIP_FOLDER, Accuracy, Chip, load_chip
-from npubench.device.sim.constants import CUBE_FAMILIES, FAMILIES, VECTOR_FAMILIES, Constants
+from npubench.device.sim.constants import FAMILIES, VECTOR_FAMILIES, Constants
 from npubench.device.sim.costs.fitting import Array, least_squares, median_and_p90
 from npubench.device.sim.costs.model import times
 from npubench.device.sim.costs.work import Work, work_of
@@ -28,17 +28,22 @@ from npubench.device.sim.passes.pricing import signature
 from .measuring import Figure
 from .published_networks import build
 
-CHIPS = ("310P3", "310B1")
 TARGETS = {"310P3": (10, 30)}
+_PRODUCTS, _ATTENTION = ("matmul", "matmul_int8"), ("attention", "attention_decode")
 # Whole models cannot tell many constants apart, so each unknown scales some constants of several families.
-UNKNOWNS = (
-    (("floor", "start"), FAMILIES),
-    (("memory",), FAMILIES),
-    (("load", "store"), FAMILIES),
-    (("mac",), CUBE_FAMILIES),
-    (("vec",), FAMILIES),
-    (("step",), FAMILIES),
-)
+_OVERHEAD = (("floor", "start"), FAMILIES)
+_CONVOLUTION_PORTS = (("load", "store"), ("conv",))
+UNKNOWNS = {
+    "310P3": (
+        _OVERHEAD,
+        _CONVOLUTION_PORTS,
+        (("memory",), _PRODUCTS),  # mostly weights, of which L2 keeps none
+        (("memory",), tuple(family for family in FAMILIES if family not in _PRODUCTS)),
+        (("mac",), _PRODUCTS + _ATTENTION),
+        (("vec",), _ATTENTION),
+    ),
+    "310B1": (_OVERHEAD, _CONVOLUTION_PORTS, (("memory",), FAMILIES)),  # it has three convolutional models
+}
 _PULL = 0.02  # the price of moving an unknown by a factor of e, in squared log error
 
 
@@ -73,11 +78,13 @@ def read_cases(table: Path, chip: Chip) -> list[Case]:
 
 
 def fit(chip: Chip, cases: Sequence[Case]) -> Chip:
-    start = np.array([START.constants(family) for family in FAMILIES])
+    """Moves the chip's constants to where they best explain the cases."""
+    unknowns = UNKNOWNS[chip.name]
+    start = np.array([chip.constants(family) for family in FAMILIES])
     moved = np.array(
         [
             [[f in families and k in keys for k in Constants._fields] for f in FAMILIES]
-            for keys, families in UNKNOWNS
+            for keys, families in unknowns
         ]
     )
     families = [FAMILIES.index(family) for case in cases for family, _ in case.kernels]
@@ -98,7 +105,7 @@ def fit(chip: Chip, cases: Sequence[Case]) -> Chip:
         )
         return errors
 
-    fitted = constants(least_squares(log_errors, len(UNKNOWNS), _PULL))
+    fitted = constants(least_squares(log_errors, len(unknowns), _PULL))
     # Rounded as a chip file holds them.
     costs = [Constants(*(float(f"{value:.4g}") for value in row)) for row in fitted]
     return replace(chip, costs=dict(zip(FAMILIES, costs, strict=True)), accuracy=None)
@@ -128,7 +135,11 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
     if "NPUBENCH_SAMPLES" not in os.environ:
         yield Figure("Simulator error, whole models", "skipped: NPUBENCH_SAMPLES is not set")
         return
-    for chip in map(load_chip, CHIPS):
+    # No start has seen the chip's own rates. Vector kernels take too little of these models' time to be
+    # fitted, so the 310P3 starts from the 910A's. Each later chip starts from the fit before it.
+    start = {family: load_chip("910A").constants(family) for family in VECTOR_FAMILIES}
+    for name in UNKNOWNS:
+        chip = replace(load_chip(name), costs=start)
         cases = read_cases(Path(os.environ["NPUBENCH_SAMPLES"], "timings", "models.csv"), chip)
         errors = held_out_errors(chip, cases)
         median, p90 = median_and_p90([error for each in errors.values() for error in each])
@@ -136,6 +147,7 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
             f"{len(cases)} published rates of {len(errors)} fp16 models, each left out of its own fit"
         )
         fitted = replace(fit(chip, cases), accuracy=Accuracy(median, p90, measured_on))
+        start = dict(fitted.costs)
         if write:
             _write(fitted)
         target = TARGETS.get(chip.name)
