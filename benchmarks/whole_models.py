@@ -6,7 +6,6 @@ The table is $NPUBENCH_SAMPLES/timings/models.csv.
 
 import csv
 import os
-import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,8 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from npubench.device.sim.chip_file import fitted_text
-from npubench.device.sim.chips import CHIP_FOLDER, Accuracy, Chip, load_chip
+from npubench.device.sim.chips import Accuracy, Chip, load_chip
 from npubench.device.sim.constants import FAMILIES, VECTOR_FAMILIES, Constants
 from npubench.device.sim.costs.fitting import Array, least_squares, median_and_p90
 from npubench.device.sim.costs.model import times
@@ -26,24 +24,21 @@ from npubench.device.sim.passes import CompileSettings, Unit, price, run_passes
 from npubench.device.sim.passes.pricing import signature
 
 from .measuring import Figure
+from .operators import write_fitted
 from .published_networks import build
 
 TARGETS = {"310P3": (10, 30)}
 _PRODUCTS, _ATTENTION = ("matmul", "matmul_int8"), ("attention", "attention_decode")
 # Whole models cannot tell many constants apart, so each unknown scales some constants of several families.
-_OVERHEAD = (("floor", "start"), FAMILIES)
-_CONVOLUTION_PORTS = (("load", "store"), ("conv",))
-UNKNOWNS = {
-    "310P3": (
-        _OVERHEAD,
-        _CONVOLUTION_PORTS,
-        (("memory",), _PRODUCTS),  # mostly weights, of which L2 keeps none
-        (("memory",), tuple(family for family in FAMILIES if family not in _PRODUCTS)),
-        (("mac",), _PRODUCTS + _ATTENTION),
-        (("vec",), _ATTENTION),
-    ),
-    "310B1": (_OVERHEAD, _CONVOLUTION_PORTS, (("memory",), FAMILIES)),  # it has three convolutional models
-}
+_FROM_CONVOLUTIONS = (
+    (("floor", "start"), FAMILIES),
+    (("memory",), tuple(family for family in FAMILIES if family != "conv")),
+    # Large feature maps arrive faster than the memory could bring them, so some part must stay in L2.
+    (("memory",), ("conv",)),
+    (("load", "store"), ("conv",)),
+)
+_FROM_TRANSFORMERS = ((("mac",), _PRODUCTS + _ATTENTION), (("vec",), _ATTENTION))
+UNKNOWNS = {"310P3": _FROM_CONVOLUTIONS + _FROM_TRANSFORMERS, "310B1": _FROM_CONVOLUTIONS}
 _PULL = 0.02  # the price of moving an unknown by a factor of e, in squared log error
 
 
@@ -125,12 +120,6 @@ def held_out_errors(chip: Chip, cases: Sequence[Case]) -> dict[str, list[float]]
     return errors
 
 
-def _write(chip: Chip) -> None:
-    path = CHIP_FOLDER / f"{chip.name}.yaml"
-    figures = re.split(r"^(?:accuracy|costs):", path.read_text(), maxsplit=1, flags=re.MULTILINE)[0]
-    path.write_text(figures + fitted_text(chip))
-
-
 def figures(*, write: bool = False) -> Iterator[Figure]:
     if "NPUBENCH_SAMPLES" not in os.environ:
         yield Figure("Simulator error, whole models", "skipped: NPUBENCH_SAMPLES is not set")
@@ -149,7 +138,7 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
         fitted = replace(fit(chip, cases), accuracy=Accuracy(median, p90, measured_on))
         start = dict(fitted.costs)
         if write:
-            _write(fitted)
+            write_fitted(name, fitted)
         target = TARGETS.get(chip.name)
         yield Figure(
             f"{chip.name} error, median / p90: {measured_on}",
@@ -158,7 +147,7 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
             met=median <= target[0] and p90 <= target[1] if target else None,
         )
         for model, each in errors.items():
-            yield Figure(f"  {model}, {len(each)} rates", "{}% / {}%".format(*median_and_p90(each)))
+            yield Figure(f"  {model} ({len(each)})", "{}% / {}%".format(*median_and_p90(each)))
 
 
 if __name__ == "__main__":

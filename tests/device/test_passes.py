@@ -242,3 +242,17 @@ def test_dependencies_follow_the_data_through_views():
     needs = dict(zip((step.name for step in unit.steps), unit.dependencies(), strict=True))
     assert [name for name, earlier in needs.items() if not earlier] == [unit.steps[0].name]
     assert [unit.steps[index].name for index in needs["layer1.0.2.conv"]] == ["stem.pool", "layer1.0.1.conv"]
+
+
+@pytest.mark.parametrize(
+    ("model", "batch", "published_per_second", "tolerance"),
+    [
+        ("resnet18", 1, 2865, 0.1),
+        ("resnet50", 64, 4250, 0.25),  # the worst of the ResNets: docs/simulator.md says why
+        ("bert-base", 1, 484, 0.1),
+        ("bert-base", 16, 1345, 0.15),
+    ],
+)
+def test_the_shipped_constants_give_huaweis_rates_on_the_310p3(model, batch, published_per_second, tolerance):
+    batch_ns = predicted_ns(model, batch) + load_chip("310P3").launch_overhead_ns
+    assert batch * 1e9 / batch_ns == pytest.approx(published_per_second, rel=tolerance)
