@@ -1,7 +1,7 @@
 """The cost model's error on operators that were timed on real chips. It reads $NPUBENCH_SAMPLES.
 
 `python -m benchmarks.operators` gives the error of each family, and with `--write` it puts the fitted
-constants in the chip files. `--validate` scores on the training split alone: judge changes to the model by that.
+constants in the chip files. `--validate` scores on the training split alone: judge a change by that.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The chips that can be simulated. Each is a YAML file in chip_files/; docs/simulator.md explains the keys."""
+"""The chips that can be simulated: YAML files in chip_files/, whose keys docs/simulator.md explains."""
 
 import json
 import re

@@ -11,7 +11,7 @@ FAMILIES = CUBE_FAMILIES + VECTOR_FAMILIES
 
 
 class Constants(NamedTuple):
-    """All are positive. Most multiply a time that follows from the chip's figures, so relatives can share them.
+    """All are positive. Most scale a time derived from the chip's figures, so relatives can share them.
 
     The defaults are where a fit starts, and what it keeps when the measurements say nothing.
     """
@@ -26,6 +26,4 @@ class Constants(NamedTuple):
     l2: float = 1.0  # of l2_bytes: the working set at which half of the expected hits are lost
     step: float = 100.0  # cycles to set up one tile or row
     ragged: float = 0.1  # cycles for each element that cannot move in whole 32-byte blocks
-    overlap: float = (
-        1.5  # the pipes combine as a norm of order 1 + overlap: their sum at 0, then towards the longest
-    )
+    overlap: float = 1.5  # the pipes add up near 0, and only the longest counts when it is large

@@ -13,18 +13,18 @@ launch_overhead_ns: 25_000
 kernel_overhead_ns: 4_000
 # The rest is fitted: a script in benchmarks/ rewrites it.
 costs:
-  matmul: {floor: 0.5401, start: 0.5767, mac: 2.661, vec: 1.454, load: 1.149, store: 0.5165, memory: 0.9797, l2: 2.009, step: 207.2, ragged: 0.1, overlap: 1.508}
-  matmul_int8: {floor: 0.726, start: 0.5602, mac: 1.632, vec: 1.454, load: 0.9528, store: 0.4956, memory: 0.9914, l2: 1.995, step: 73.71, ragged: 0.1, overlap: 1.189}
-  conv: {floor: 1.129, start: 0.7622, mac: 2.015, vec: 1.409, load: 0.7528, store: 0.2357, memory: 0.948, l2: 2.13, step: 7.737, ragged: 0.1, overlap: 0.7439}
-  attention: {floor: 0.726, start: 0.5602, mac: 1.632, vec: 1.454, load: 0.9528, store: 0.4956, memory: 0.9914, l2: 1.995, step: 73.71, ragged: 0.1, overlap: 1.189}
-  attention_decode: {floor: 0.726, start: 0.5602, mac: 1.632, vec: 1.454, load: 0.9528, store: 0.4956, memory: 0.9914, l2: 1.995, step: 73.71, ragged: 0.1, overlap: 1.189}
-  elementwise: {floor: 0.3764, start: 0.6434, mac: 1.15, vec: 6.488, load: 0.9013, store: 1.34, memory: 1.009, l2: 2.005, step: 0.3731, ragged: 0.1669, overlap: 4.635}
-  activation: {floor: 0.6423, start: 0.4924, mac: 1.15, vec: 3.117, load: 0.8259, store: 0.9745, memory: 0.9897, l2: 1.996, step: 30.23, ragged: 0.3353, overlap: 5.34}
-  cast: {floor: 0.3774, start: 0.757, mac: 1.15, vec: 3.504, load: 0.7249, store: 0.7897, memory: 0.9867, l2: 2.179, step: 30.23, ragged: 0.3353, overlap: 8.356}
-  softmax: {floor: 0.5604, start: 0.4788, mac: 1.15, vec: 3.834, load: 0.8325, store: 0.9836, memory: 0.9914, l2: 1.995, step: 30.32, ragged: 9.196, overlap: 4.149}
-  norm: {floor: 0.9894, start: 0.5196, mac: 1.15, vec: 4.669, load: 0.8325, store: 0.9836, memory: 0.9914, l2: 1.995, step: 24.6, ragged: 0.3353, overlap: 4.131}
-  reduce: {floor: 0.6101, start: 0.4875, mac: 1.15, vec: 3.953, load: 0.8325, store: 0.9836, memory: 0.9914, l2: 1.995, step: 30.23, ragged: 0.3353, overlap: 4.154}
-  transdata: {floor: 1.129, start: 0.3351, mac: 1.15, vec: 7.192, load: 0.6339, store: 0.7396, memory: 1.026, l2: 2.018, step: 30.23, ragged: 0.2888, overlap: 5.076}
-  transpose: {floor: 0.3188, start: 0.3991, mac: 1.15, vec: 4.356, load: 0.9731, store: 1.187, memory: 0.9933, l2: 1.983, step: 25.04, ragged: 3.608, overlap: 3.285}
-  move: {floor: 0.6101, start: 0.4875, mac: 1.15, vec: 3.953, load: 0.8325, store: 0.9836, memory: 0.9914, l2: 1.995, step: 30.23, ragged: 0.3353, overlap: 4.154}
-  other: {floor: 0.6101, start: 0.4875, mac: 1.15, vec: 3.953, load: 0.8325, store: 0.9836, memory: 0.9914, l2: 1.995, step: 30.23, ragged: 0.3353, overlap: 4.154}
+  matmul: {floor: 0.5382, start: 0.5781, mac: 2.666, vec: 2.064, load: 1.153, store: 0.4959, memory: 0.9798, l2: 2.005, step: 211.1, ragged: 0.1, overlap: 1.559}
+  matmul_int8: {floor: 0.7119, start: 0.5556, mac: 1.624, vec: 2.064, load: 1.007, store: 0.4623, memory: 0.9912, l2: 1.991, step: 74.51, ragged: 0.1, overlap: 1.238}
+  conv: {floor: 1.007, start: 0.7416, mac: 1.971, vec: 2.841, load: 0.8865, store: 0.1992, memory: 0.9481, l2: 2.123, step: 8.104, ragged: 0.1, overlap: 0.8114}
+  attention: {floor: 0.7119, start: 0.5556, mac: 1.624, vec: 2.064, load: 1.007, store: 0.4623, memory: 0.9912, l2: 1.991, step: 74.51, ragged: 0.1, overlap: 1.238}
+  attention_decode: {floor: 0.7119, start: 0.5556, mac: 1.624, vec: 2.064, load: 1.007, store: 0.4623, memory: 0.9912, l2: 1.991, step: 74.51, ragged: 0.1, overlap: 1.238}
+  elementwise: {floor: 0.3764, start: 0.6436, mac: 1.15, vec: 6.481, load: 0.9009, store: 1.339, memory: 1.008, l2: 2.001, step: 0.3827, ragged: 0.1652, overlap: 4.596}
+  activation: {floor: 0.6445, start: 0.4935, mac: 1.15, vec: 3.115, load: 0.8257, store: 0.9736, memory: 0.9895, l2: 1.992, step: 30.36, ragged: 0.3349, overlap: 5.268}
+  cast: {floor: 0.3774, start: 0.757, mac: 1.15, vec: 3.506, load: 0.725, store: 0.7893, memory: 0.9864, l2: 2.177, step: 30.36, ragged: 0.3349, overlap: 8.35}
+  softmax: {floor: 0.5609, start: 0.4796, mac: 1.15, vec: 3.832, load: 0.8317, store: 0.9819, memory: 0.9912, l2: 1.991, step: 30.45, ragged: 9.196, overlap: 4.124}
+  norm: {floor: 0.9883, start: 0.5207, mac: 1.15, vec: 4.669, load: 0.8317, store: 0.9819, memory: 0.9912, l2: 1.991, step: 24.71, ragged: 0.3349, overlap: 4.104}
+  reduce: {floor: 0.6112, start: 0.4885, mac: 1.15, vec: 3.957, load: 0.8317, store: 0.9819, memory: 0.9912, l2: 1.991, step: 30.36, ragged: 0.3349, overlap: 4.129}
+  transdata: {floor: 1.129, start: 0.3351, mac: 1.15, vec: 7.192, load: 0.6336, store: 0.7393, memory: 1.025, l2: 2.015, step: 30.36, ragged: 0.2888, overlap: 5.069}
+  transpose: {floor: 0.3237, start: 0.4029, mac: 1.15, vec: 4.398, load: 0.9689, store: 1.178, memory: 0.9931, l2: 1.978, step: 25.09, ragged: 3.608, overlap: 3.248}
+  move: {floor: 0.6112, start: 0.4885, mac: 1.15, vec: 3.957, load: 0.8317, store: 0.9819, memory: 0.9912, l2: 1.991, step: 30.36, ragged: 0.3349, overlap: 4.129}
+  other: {floor: 0.6112, start: 0.4885, mac: 1.15, vec: 3.957, load: 0.8317, store: 0.9819, memory: 0.9912, l2: 1.991, step: 30.36, ragged: 0.3349, overlap: 4.129}

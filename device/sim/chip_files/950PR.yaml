@@ -15,22 +15,22 @@ split_cores: true
 fp32_slowdown: 2
 # The rest is fitted: a script in benchmarks/ rewrites it.
 accuracy:
-  median_percent: 12.2
-  p90_percent: 64.9
+  median_percent: 9.0
+  p90_percent: 67.0
   measured_on: "74 held-out single operators (no matmul); whole models are unchecked"
 costs:
-  matmul: {floor: 1.462, start: 0.5572, mac: 1.237, vec: 0.8785, load: 0.8649, store: 1.327, memory: 1.056, l2: 0.9022, step: 48.02, ragged: 0.1, overlap: 1.897}
-  matmul_int8: {floor: 1.462, start: 0.5572, mac: 1.237, vec: 0.8785, load: 0.8649, store: 1.327, memory: 1.056, l2: 0.9022, step: 48.02, ragged: 0.1, overlap: 1.897}
-  conv: {floor: 1.756, start: 0.7317, mac: 1.61, vec: 0.8785, load: 0.8485, store: 1.309, memory: 1.056, l2: 0.9022, step: 44.21, ragged: 0.1, overlap: 1.894}
-  attention: {floor: 2.863, start: 0.5765, mac: 1.142, vec: 0.472, load: 0.7733, store: 1.757, memory: 1.056, l2: 0.9024, step: 11.56, ragged: 0.1, overlap: 2.271}
-  attention_decode: {floor: 11.81, start: 0.5715, mac: 1.243, vec: 0.9576, load: 0.8528, store: 1.35, memory: 1.043, l2: 0.901, step: 11.52, ragged: 0.1, overlap: 2.005}
-  elementwise: {floor: 0.326, start: 0.4417, mac: 1.15, vec: 0.668, load: 3.863, store: 0.6083, memory: 1.051, l2: 0.9036, step: 12.88, ragged: 0.1144, overlap: 2.3}
-  activation: {floor: 0.4784, start: 0.5123, mac: 1.15, vec: 1.296, load: 3.811, store: 0.6076, memory: 1.054, l2: 0.9041, step: 95.4, ragged: 0.06649, overlap: 3.151}
-  cast: {floor: 0.619, start: 0.5489, mac: 1.15, vec: 0.6634, load: 2.343, store: 0.56, memory: 1.056, l2: 0.9022, step: 95.4, ragged: 0.06649, overlap: 2.02}
-  softmax: {floor: 0.2608, start: 1.802, mac: 1.15, vec: 0.1601, load: 0.425, store: 0.2251, memory: 1.064, l2: 0.8745, step: 2873, ragged: 0.007337, overlap: 2.335}
-  norm: {floor: 1.767, start: 0.2933, mac: 1.15, vec: 0.5389, load: 3.286, store: 0.5977, memory: 1.054, l2: 0.9059, step: 19.43, ragged: 0.02262, overlap: 2.149}
-  reduce: {floor: 0.619, start: 0.5489, mac: 1.15, vec: 0.6634, load: 2.343, store: 0.56, memory: 1.056, l2: 0.9022, step: 95.4, ragged: 0.06649, overlap: 2.02}
-  transdata: {floor: 0.619, start: 0.5489, mac: 1.15, vec: 0.6634, load: 2.343, store: 0.56, memory: 1.056, l2: 0.9022, step: 95.4, ragged: 0.06649, overlap: 2.02}
-  transpose: {floor: 0.773, start: 0.5717, mac: 1.15, vec: 0.7605, load: 8.047, store: 0.6205, memory: 1.059, l2: 0.901, step: 95.4, ragged: 0.2013, overlap: 1.247}
-  move: {floor: 0.619, start: 0.5489, mac: 1.15, vec: 0.6634, load: 2.343, store: 0.56, memory: 1.056, l2: 0.9022, step: 95.4, ragged: 0.06649, overlap: 2.02}
-  other: {floor: 0.619, start: 0.5489, mac: 1.15, vec: 0.6634, load: 2.343, store: 0.56, memory: 1.056, l2: 0.9022, step: 95.4, ragged: 0.06649, overlap: 2.02}
+  matmul: {floor: 1.444, start: 0.5613, mac: 1.214, vec: 0.8731, load: 1.046, store: 1.254, memory: 1.048, l2: 0.9119, step: 48.22, ragged: 0.1, overlap: 1.98}
+  matmul_int8: {floor: 1.444, start: 0.5613, mac: 1.214, vec: 0.8731, load: 1.046, store: 1.254, memory: 1.048, l2: 0.9119, step: 48.22, ragged: 0.1, overlap: 1.98}
+  conv: {floor: 1.71, start: 0.7407, mac: 1.487, vec: 0.8731, load: 1.416, store: 1.228, memory: 1.048, l2: 0.9119, step: 44.61, ragged: 0.1, overlap: 1.978}
+  attention: {floor: 2.863, start: 0.5812, mac: 1.133, vec: 0.4797, load: 0.8267, store: 1.575, memory: 1.048, l2: 0.9121, step: 11.42, ragged: 0.1, overlap: 2.357}
+  attention_decode: {floor: 11.13, start: 0.5764, mac: 1.217, vec: 0.925, load: 1.022, store: 1.28, memory: 1.037, l2: 0.9111, step: 11.89, ragged: 0.1, overlap: 2.196}
+  elementwise: {floor: 0.33, start: 0.4442, mac: 1.15, vec: 0.6111, load: 3.847, store: 0.6088, memory: 1.043, l2: 0.9135, step: 12.74, ragged: 0.1101, overlap: 2.133}
+  activation: {floor: 0.4925, start: 0.5171, mac: 1.15, vec: 1.035, load: 3.688, store: 0.6067, memory: 1.044, l2: 0.9163, step: 95.34, ragged: 0.06618, overlap: 2.522}
+  cast: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
+  softmax: {floor: 0.2611, start: 1.794, mac: 1.15, vec: 0.1521, load: 0.422, store: 0.2247, memory: 1.057, l2: 0.8833, step: 2910, ragged: 0.007352, overlap: 2.118}
+  norm: {floor: 1.769, start: 0.2931, mac: 1.15, vec: 0.5035, load: 3.274, store: 0.5987, memory: 1.046, l2: 0.9157, step: 19.32, ragged: 0.02249, overlap: 1.969}
+  reduce: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
+  transdata: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
+  transpose: {floor: 0.7824, start: 0.5733, mac: 1.15, vec: 0.6912, load: 7.852, store: 0.621, memory: 1.051, l2: 0.9107, step: 95.34, ragged: 0.2022, overlap: 1.144}
+  move: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
+  other: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}

@@ -3,60 +3,57 @@
 import re
 from functools import lru_cache
 
+
+def _each(names: str, count: int) -> dict[str, int]:
+    return dict.fromkeys(names.split(), count)
+
+
 # Vector instructions for each element. These are estimates; a family's `vec` constant scales them.
 _ELEMENTWISE = {
-    **dict.fromkeys(
-        """abs add adds addn and biasadd ceil clip clipbyvalue equal floor greater greaterequal greaterorequal
-        isinf isnan leakyrelu less lessequal lessorequal logicaland logicalnot logicalor max maximum mean min
-        minimum mul muls neg not notequal or relu round select sign square sub sum where xor""".split(),
-        1,
-    ),
-    **dict.fromkeys(
-        """batchnorm batchnormalization bninfer bninference div maskedfill mod prelu realdiv reciprocal relu6
-        rsqrt sqrt""".split(),
-        2,
-    ),
-    **dict.fromkeys(("hardsigmoid", "hardswish", "rotarypositionembedding", "rotarymul"), 4),
+    **_each("abs add adds addn biasadd ceil clip clipbyvalue floor leakyrelu max maximum mean min", 1),
+    **_each("minimum mul muls neg relu round select sign square sub sum where", 1),
+    **_each("and equal greater greaterequal greaterorequal isinf isnan less lessequal lessorequal", 1),
+    **_each("logicaland logicalnot logicalor not notequal or xor", 1),
+    **_each("batchnorm batchnormalization bninfer bninference div maskedfill mod prelu realdiv", 2),
+    **_each("reciprocal relu6 rsqrt sqrt", 2),
+    **_each("hardsigmoid hardswish rotarymul rotarypositionembedding", 4),
 }
 _ACTIVATIONS = {
-    **dict.fromkeys(("exp", "log"), 3),
-    **dict.fromkeys("celu elu pow pows selu sigmoid silu softplus softsign swiglu swish".split(), 6),
-    **dict.fromkeys(("fastgelu", "tanh"), 8),
-    **dict.fromkeys(("cos", "erf", "gelu", "mish", "sin"), 12),
+    **_each("celu elu exp log pow pows selu sigmoid silu softplus softsign swiglu swish", 6),
+    **_each("erf fastgelu gelu tanh", 8),
+    **_each("cos mish sin", 16),
 }
 _CASTS = {
-    **dict.fromkeys(("cast", "castlike"), 1),
-    **dict.fromkeys(
-        "ascenddequant ascendquant ascendrequant dequantizelinear quantize quantizelinear".split(), 2
-    ),
-    **dict.fromkeys(("dynamicquant", "dynamicquantizelinear"), 4),
+    **_each("cast castlike", 1),
+    **_each("ascenddequant ascendquant ascendrequant dequantizelinear quantize quantizelinear", 2),
+    **_each("dynamicquant dynamicquantizelinear", 4),
 }
-_INSTRUCTIONS = _ELEMENTWISE | _ACTIVATIONS | _CASTS | {"bntrainingreduce": 24}
-# They read only the part of their first input that they return.
-SELECTIONS = frozenset("embedding gather gatherelements gathernd index slice stridedslice".split())
-_MOVES = """assign broadcastto concat depthtospace expand fill identity memset oneslike pack pad range resize
-    resizebilinear resizenearestneighbor scatterelements scatternd spacetodepth split splitv tensormove tile
-    trilu unpack upsample zeroslike"""
+_INSTRUCTIONS = _ELEMENTWISE | _ACTIVATIONS | _CASTS | {"bntrainingreduce": 12}
+_SELECTIONS = "embedding gather gatherelements gathernd index slice stridedslice"
 _NAMES = {
-    "matmul": "batchmatmul fullyconnection gemm matmul matmulinteger qlinearmatmul quantbatchmatmul".split(),
+    "matmul": "batchmatmul fullyconnection gemm matmul matmulinteger qlinearmatmul quantbatchmatmul",
     "conv": """conv conv2d conv2dtranspose conv3d convinteger convtranspose deconvolution depthwiseconv2d
-        qlinearconv""".split(),
+        qlinearconv""",
     "attention": """attention flashattention flashattentionscore fusedinferattentionscore increflashattention
-        multiheadattention promptflashattention""".split(),
-    "elementwise": list(_ELEMENTWISE),
-    "activation": list(_ACTIVATIONS),
-    "cast": list(_CASTS),
-    "softmax": ["logsoftmax", "softmax"],
-    "norm": """addlayernorm addrmsnorm groupnorm groupnormalization instancenorm instancenormalization layernorm
-        layernormalization lpnormalization lrn rmsnorm rmsnormalization""".split(),
+        multiheadattention promptflashattention""",
+    "elementwise": " ".join(_ELEMENTWISE),
+    "activation": " ".join(_ACTIVATIONS),
+    "cast": " ".join(_CASTS),
+    "softmax": "logsoftmax softmax",
+    "norm": """addlayernorm addrmsnorm groupnorm groupnormalization instancenorm instancenormalization
+        layernorm layernormalization lpnormalization lrn rmsnorm rmsnormalization""",
     "reduce": """argmax argmin averagepool avgpool cumsum globalaveragepool globalavgpool globalmaxpool lpnorm
         maxpool pooling reducel1 reducel2 reducemax reducemean reducemin reduceprod reducesum
-        reducesumsquare""".split(),
-    "transdata": ["transdata"],
-    "transpose": ["confusiontranspose", "transpose"],
-    "move": [*SELECTIONS, *_MOVES.split()],
+        reducesumsquare""",
+    "transdata": "transdata",
+    "transpose": "confusiontranspose transpose",
+    "move": f"""{_SELECTIONS} assign broadcastto concat depthtospace expand fill identity memset oneslike pack
+        pad range resize resizebilinear resizenearestneighbor scatterelements scatternd spacetodepth split
+        splitv tensormove tile trilu unpack upsample zeroslike""",
 }
-_FAMILY = {name: family for family, names in _NAMES.items() for name in names}
+_FAMILY = {name: family for family, names in _NAMES.items() for name in names.split()}
+# They read only the part of their first input that they return.
+SELECTIONS = frozenset(_SELECTIONS.split())
 
 
 @lru_cache(maxsize=4096)

@@ -19,7 +19,7 @@ def observed_kernel(
     outputs: Iterable[Recorded],
     attributes: Mapping[str, Any] | None = None,
 ) -> Kernel:
-    """A profile does not say what was in L2. All but the weights are taken to be there, as far as they fit."""
+    """A profile does not say what was in L2. All but weights are taken to be there, if they fit."""
     first, *fused = type.removeprefix(_FUSION).split("_") if type.startswith(_FUSION) else [type]
     reads, writes = [_logical(*tensor) for tensor in inputs], [_logical(*tensor) for tensor in outputs]
     family, inferred = family_of(first), dict[str, Any]()

@@ -18,7 +18,7 @@ class Products(NamedTuple):
     n: int
     k: int
     flops: int
-    window: int = 1  # how many of a row's K values one loaded value supplies: a filter's taps
+    window: float = 1  # uses of each loaded value on the left: a filter's taps over its stride
 
 
 class Attention(NamedTuple):
@@ -76,7 +76,7 @@ def convolution_products(kernel: Kernel) -> Products:
     # Narrow groups share a cube along its diagonal.
     merged = min(groups, max(1, CUBE_EDGE // depth))
     m = prod(result.shape[:1]) * padded(prod(result.shape[2:]))
-    window = max(1, taps // prod(kernel.attributes.get("strides") or ()))  # patches share no values
+    window = taps * prod(result.shape[2:]) / prod(image.shape[2:])
     return Products(-(-groups // merged), m, filters * merged, padded(depth * merged) * taps, flops, window)
 
 
