@@ -7,9 +7,11 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from itertools import count, takewhile
 from pathlib import Path
+from typing import Any
 
 from ...errors import NpubenchError, UsageError
 from .._core import ffi, lib
@@ -150,11 +152,7 @@ def field_names(kind: str) -> list[str]:
 def read_rows(path: str | Path, kind: str, rows_per_chunk: int) -> Iterator[memoryview]:
     """The records of one kind in an events.bin, as rows of int64: its fields, then the thread."""
     row_bytes = 8 * (len(field_names(kind)) + 1)
-    error = ffi.new("char[]", 256)
-    reader = lib.nb_reader_open(_c_path(path), error, len(error))
-    if not reader:
-        raise UsageError(f"cannot read {path}: {_text(error)}")
-    try:
+    with _reading(path) as reader:
         while True:
             chunk = bytearray(rows_per_chunk * row_bytes)
             room = ffi.from_buffer("int64_t[]", chunk)
@@ -162,6 +160,25 @@ def read_rows(path: str | Path, kind: str, rows_per_chunk: int) -> Iterator[memo
             if rows == 0:
                 break
             yield memoryview(chunk)[: rows * row_bytes]
+
+
+def read_blobs(path: str | Path, kind: str) -> Iterator[tuple[list[int], bytes]]:
+    """The fields and the blob of each record of one kind."""
+    fields = ffi.new("int64_t[]", len(field_names(kind)))
+    blob, size = ffi.new("uint8_t **"), ffi.new("size_t *")
+    with _reading(path) as reader:
+        while lib.nb_reader_read_blob(reader, _kind_number(kind), fields, blob, size):
+            yield list(fields), bytes(ffi.buffer(blob[0], size[0]))
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[Any]:
+    error = ffi.new("char[]", 256)
+    reader = lib.nb_reader_open(_c_path(path), error, len(error))
+    if not reader:
+        raise UsageError(f"cannot read {path}: {_text(error)}")
+    try:
+        yield reader
         if damage := lib.nb_reader_damage(reader):
             raise UsageError(f"cannot read all of {path}: {_text(damage)}")
     finally:

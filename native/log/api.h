@@ -30,6 +30,8 @@ typedef enum {
     /* time_ns, device, stream, purpose, address (0: outside the pool), bytes (negative for a free), then the
      * device's totals afterwards: live_bytes, reserved_bytes */
     NB_RECORD_MEMORY,
+    /* gear. Blob: that batch size's costs.json, compressed with zlib */
+    NB_RECORD_KERNEL_COSTS,
 
     /* The logger's own. */
     NB_RECORD_THREAD,  /* id: the OS thread that logged the records that follow */
@@ -111,6 +113,10 @@ nb_reader *nb_reader_open(const char *path, char *error, size_t error_size);
 /* Fills rows with the next records of one kind: its fields, then the thread. Returns how many; 0 at the end.
  */
 size_t nb_reader_read_rows(nb_reader *reader, nb_record_kind kind, int64_t *rows, size_t max_rows);
+
+/* Gives the next record of one kind: its fields, and its blob, which lasts until the next read. */
+bool nb_reader_read_blob(nb_reader *reader, nb_record_kind kind, int64_t *fields, const uint8_t **blob,
+                         size_t *blob_size);
 
 /* Why reading stopped before the end, or NULL. A last record that is cut short is not damage. */
 const char *nb_reader_damage(const nb_reader *reader);

@@ -19,6 +19,7 @@ const nb_kind nb_kinds[NB_RECORD_KINDS] = {
     [NB_RECORD_POOL] = KIND("pool", 0, "device", "policy", "capacity_bytes", "is_simulated"),
     [NB_RECORD_MEMORY] = KIND("memory", 0, "+time_ns", "device", "stream", "purpose", "+address", "bytes",
                               "+live_bytes", "+reserved_bytes"),
+    [NB_RECORD_KERNEL_COSTS] = KIND("kernel_costs", NB_KIND_HAS_BLOB, "gear"),
     [NB_RECORD_THREAD] = KIND("thread", 0, "+id"),
     [NB_RECORD_DETAIL] =
         KIND("detail", NB_KIND_HAS_BLOB | NB_KIND_REAL_TIME, "+time_ns", "level", "is_json", "key_bytes"),

@@ -1,5 +1,6 @@
 #include "log/reader.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,6 +17,7 @@
 #define ITEM_BYTES (1 + (NB_MAX_FIELDS + 1) * NB_MAX_VARINT)
 #define MAX_KINDS 255
 #define SAMPLE_FIELDS 5
+#define BATCH_FIELDS 10
 #define UNKNOWN (-1)
 
 /* A kind as the file describes it. */
@@ -23,6 +25,7 @@ typedef struct {
     int kind; /* ours of that name, or UNKNOWN */
     bool has_blob;
     bool has_our_layout;
+    bool is_skipped;
     unsigned field_count;
     int positions[NB_MAX_FIELDS]; /* of each field among ours, or UNKNOWN */
     uint64_t delta_masks[NB_MAX_FIELDS];
@@ -189,12 +192,34 @@ static const int64_t *rearrange(nb_reader *reader, const stored_kind *stored) {
 
 __attribute__((always_inline)) static inline const uint8_t *take_fields(stored_kind *stored,
                                                                         const uint8_t *at, size_t count) {
-#pragma GCC unroll 5
+#pragma GCC unroll 10
     for (size_t i = 0; i < count; i++) {
         uint64_t base = (uint64_t)stored->values[i] & stored->delta_masks[i];
         stored->values[i] = (int64_t)(base + nb_unzigzag(nb_take_varint(&at)));
     }
     return at;
+}
+
+/* Passes `count` varints, at least one, by counting their last bytes eight at a time. It stops within the
+ * window's slack, whatever the bytes are. */
+static inline const uint8_t *pass_fields(const uint8_t *at, unsigned count) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (const uint8_t *limit = at + (size_t)NB_MAX_FIELDS * NB_MAX_VARINT; at < limit; at += sizeof ones) {
+        uint64_t bytes;
+        memcpy(&bytes, at, sizeof bytes);
+        /* Byte n holds how many varints end in bytes 0 to n. */
+        uint64_t ended = (~le64toh(bytes) >> 7 & ones) * ones;
+        uint64_t enough = (ended + (0x80 - count) * ones) & ones << 7;
+        if (enough) return at + __builtin_ctzll(enough) / 8 + 1;
+        count -= (unsigned)(ended >> 56);
+    }
+    return at;
+}
+
+void nb_reader_skip(nb_reader *reader, nb_record_kind kind) {
+    for (unsigned i = 0; i < reader->kind_count; i++) {
+        if (reader->kinds[i].kind == (int)kind) reader->kinds[i].is_skipped = true;
+    }
 }
 
 bool nb_reader_next(nb_reader *reader, nb_record *record) {
@@ -204,9 +229,16 @@ bool nb_reader_next(nb_reader *reader, nb_record *record) {
         unsigned number = *at++ - 1U;
         if (number >= reader->kind_count) return stop(reader, "it holds bytes that are not a record");
         stored_kind *stored = &reader->kinds[number];
-        /* Nearly every record is a sample, and a constant count unrolls the loop. */
-        at = stored->field_count == SAMPLE_FIELDS ? take_fields(stored, at, SAMPLE_FIELDS)
-                                                  : take_fields(stored, at, stored->field_count);
+        /* Nearly every record is a sample or a batch, and a constant count unrolls the loop. */
+        if (stored->is_skipped && stored->field_count > 0) {
+            at = pass_fields(at, stored->field_count);
+        } else if (stored->field_count == SAMPLE_FIELDS) {
+            at = take_fields(stored, at, SAMPLE_FIELDS);
+        } else if (stored->field_count == BATCH_FIELDS) {
+            at = take_fields(stored, at, BATCH_FIELDS);
+        } else {
+            at = take_fields(stored, at, stored->field_count);
+        }
         uint64_t blob_size = stored->has_blob ? nb_take_varint(&at) : 0;
         if (at > reader->end) return stop(reader, NULL);
         if (blob_size > NB_LOG_BUFFER_CAP) return stop(reader, "it holds a record of an impossible size");
@@ -215,7 +247,7 @@ bool nb_reader_next(nb_reader *reader, nb_record *record) {
         const uint8_t *blob = reader->at;
         reader->at += blob_size;
 
-        if (stored->kind == UNKNOWN) continue;
+        if (stored->kind == UNKNOWN || stored->is_skipped) continue;
         const int64_t *fields = stored->has_our_layout ? stored->values : rearrange(reader, stored);
         if (stored->kind == NB_RECORD_THREAD) {
             reader->thread = (uint32_t)fields[0];
@@ -236,6 +268,18 @@ size_t nb_reader_read_rows(nb_reader *reader, nb_record_kind kind, int64_t *rows
         count++;
     }
     return count;
+}
+
+bool nb_reader_read_blob(nb_reader *reader, nb_record_kind kind, int64_t *fields, const uint8_t **blob,
+                         size_t *blob_size) {
+    for (nb_record record; nb_reader_next(reader, &record);) {
+        if (record.kind != kind) continue;
+        memcpy(fields, record.fields, nb_kinds[kind].field_count * sizeof *fields);
+        *blob = record.blob;
+        *blob_size = record.blob_size;
+        return true;
+    }
+    return false;
 }
 
 const nb_log_origin *nb_reader_origin(const nb_reader *reader) { return &reader->origin; }

@@ -173,6 +173,7 @@ void nb_trace_add_slowest(nb_trace *trace, nb_reader *reader, int64_t min_latenc
     nb_trace replay = *trace;
     replay.phase = replay.previous_phase = (nb_trace_phase){0};
     uint64_t position = 0;
+    nb_reader_skip(reader, NB_RECORD_BATCH);
     for (nb_record record; limit > 0 && nb_reader_next(reader, &record);) {
         if (record.kind == NB_RECORD_PHASE) enter_phase(&replay, &record);
         if (!nb_kind_is_sample(record.kind) || position++ < trace->sample_limit) continue;

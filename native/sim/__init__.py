@@ -49,6 +49,8 @@ class Simulator(Runtime):
         copy_overhead_ns: int,
         launch_overhead_ns: int,
         computes: tuple[Program, Compute] | None = None,
+        jitter: float = 0,
+        jitter_seed: int = 0,
     ) -> None:
         self._callback = _wrap(*computes) if computes else ffi.NULL
         options = {
@@ -59,9 +61,13 @@ class Simulator(Runtime):
             "copy_overhead_ns": copy_overhead_ns,
             "launch_overhead_ns": launch_overhead_ns,
             "compute": self._callback,
+            "jitter": jitter,
+            "jitter_seed": jitter_seed,
         }
         if not (0 < devices <= MAX_DEVICES and link_bytes_per_second > 0):
             raise ValueError(f"a simulator needs 1 to {MAX_DEVICES} devices and a link that moves bytes")
+        if not 0 <= jitter < 1:
+            raise ValueError(f"jitter must be from 0 to below 1, not {jitter}")
         table = lib.nb_sim_open(ffi.new("nb_sim_options *", options))
         if not table:
             raise NpubenchError("another simulated device is open in this process: close it first")

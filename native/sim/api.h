@@ -19,6 +19,8 @@ typedef struct {
     int64_t copy_overhead_ns;
     int64_t launch_overhead_ns; /* from aclmdlExecuteAsync until the model can start */
     nb_sim_compute compute;     /* NULL leaves the outputs as they are */
+    double jitter;              /* standard deviation of compute times over their mean; from 0 to below 1 */
+    uint64_t jitter_seed;
 } nb_sim_options;
 
 /* Creates the machine and initialises its AscendCL. Gives NULL if one is open, or the options are invalid. */

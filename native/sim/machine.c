@@ -9,7 +9,7 @@
 #define ADDRESS_SPACE ((uintptr_t)1 << 48)
 
 nb_sim_machine nb_sim;
-_Thread_local nb_acl_context *nb_sim_context;
+NB_THREAD_LOCAL nb_acl_context *nb_sim_context;
 static _Thread_local char message[512];
 static _Thread_local bool has_message;
 
@@ -20,12 +20,13 @@ static const nb_acl TABLE = {.event_time = nb_sim_event_time,
 
 const nb_acl *nb_sim_open(const nb_sim_options *options) {
     if (nb_sim.is_open || options->device_count > NB_SIM_MAX_DEVICES) return NULL;
-    if (!(options->link_bytes_per_second > 0)) return NULL;
+    if (!(options->link_bytes_per_second > 0 && options->jitter >= 0 && options->jitter < 1)) return NULL;
     nb_sim = (nb_sim_machine){.options = *options, .is_open = true};
     for (uint32_t id = 0; id < options->device_count; id++) {
         nb_sim.devices[id].next_address = ADDRESS_SPACE * (id + 1);
         nb_sim.devices[id].carried_samples = SIZE_MAX;
     }
+    nb_sim_seed_jitter(options->jitter_seed);
     nb_sim_context = NULL;
     nb_sim_aclInit(NULL);
     return &TABLE;

@@ -212,8 +212,9 @@ nb_acl_status nb_sim_aclmdlExecuteAsync(uint32_t id, const nb_acl_dataset *input
         if (status != NB_ACL_OK) return status;
     }
     nb_acl_event *before = device->last_event;
-    int64_t start_ns = nb_sim_enqueue(stream, NB_SIM_COMPUTE, nb_sim.options.launch_overhead_ns,
-                                      (int64_t)program->gear_ns[gear]);
+    int64_t compute_ns = (int64_t)program->gear_ns[gear];
+    if (nb_sim.options.jitter > 0) compute_ns = nb_sim_jittered(device, compute_ns);
+    int64_t start_ns = nb_sim_enqueue(stream, NB_SIM_COMPUTE, nb_sim.options.launch_overhead_ns, compute_ns);
     /* An event just ahead of a model marks its start, so waiting for the engine is not counted as compute. */
     if (before && before->stream == stream) before->done_ns = start_ns;
     loaded->stream = stream;

@@ -34,6 +34,7 @@ typedef struct {
     int64_t skipped_ns;       /* the host cannot wait on a virtual clock, so the device jumps ahead instead */
     nb_acl_event *last_event; /* if recording it was the last thing enqueued on the device */
     size_t carried_samples;   /* see carry_data; all of them until told otherwise */
+    uint64_t random;          /* the state of its own stream of jitter */
     uint32_t references;
     uint32_t streams;
     uint32_t events;
@@ -70,7 +71,7 @@ typedef struct {
 } nb_sim_machine;
 
 extern nb_sim_machine nb_sim;
-extern _Thread_local nb_acl_context *nb_sim_context;
+extern NB_THREAD_LOCAL nb_acl_context *nb_sim_context;
 
 /* Sets this thread's recent error message, and gives `status`. */
 nb_acl_status nb_sim_refuse(nb_acl_status status, const char *format, ...) NB_PRINTF(2, 3)
@@ -121,6 +122,10 @@ static inline nb_sim_block *nb_sim_find_block(nb_sim_block *block, const void *a
 /* streams.c */
 int64_t nb_sim_event_time(const nb_acl_event *event);
 void nb_sim_wait_until(nb_sim_device *device, int64_t time_ns);
+
+/* jitter.c */
+void nb_sim_seed_jitter(uint64_t seed);
+int64_t nb_sim_jittered(nb_sim_device *device, int64_t mean_ns);
 
 /* memory.c */
 void nb_sim_carry_data(size_t samples);

@@ -31,6 +31,7 @@ bool nb_series_want(nb_series *series, uint64_t rank) {
     nb_window *window = &series->windows[series->window_count++];
     *window = (nb_window){.count = series->buckets[bucket], .rank = rank};
     place(window, bucket_low(bucket), bucket_width_bits(bucket), series->min, series->max);
+    if (series->sole_values[bucket] != NB_MIXED) window->low = window->high = series->sole_values[bucket];
     return true;
 }
 

@@ -16,6 +16,7 @@ enum {
     NB_WINDOW_BITS = 14,
     NB_WINDOW_SLOTS = 1 << NB_WINDOW_BITS,
     NB_MAX_WINDOWS = 16,
+    NB_MIXED = -1,
 };
 
 /* Invariant: `count` values lie in [low, high], and the wanted one is number `rank` among them, from 0.
@@ -39,7 +40,8 @@ typedef struct {
     nb_window windows[NB_MAX_WINDOWS];
     bool is_wanted[NB_BUCKETS]; /* some unsettled window lies in this bucket */
     uint64_t buckets[NB_BUCKETS];
-    int64_t kept[NB_KEPT_VALUES]; /* the whole stream, while count <= NB_KEPT_VALUES */
+    int64_t sole_values[NB_BUCKETS]; /* a filled bucket's only value, or NB_MIXED. Simulated times repeat */
+    int64_t kept[NB_KEPT_VALUES];    /* the whole stream, while count <= NB_KEPT_VALUES */
 } nb_series;
 
 /* Values below 2^(NB_BUCKET_BITS + 1) have a bucket each; above, each doubling has 2^NB_BUCKET_BITS. */
@@ -55,7 +57,9 @@ static inline void nb_series_add(nb_series *series, int64_t value) {
     series->count++;
     series->sum += (uint64_t)value;
     series->over_bound += value > series->bound;
-    series->buckets[nb_bucket_of(value)]++;
+    size_t bucket = nb_bucket_of(value);
+    bool is_sole = (series->buckets[bucket]++ == 0) | (series->sole_values[bucket] == value);
+    series->sole_values[bucket] = is_sole ? value : NB_MIXED;
 }
 
 void nb_series_fill_windows(nb_series *series, int64_t value);

@@ -83,6 +83,9 @@ static bool covers(const nb_stats *stats, const int64_t *fields) {
 static const char *feed_file(nb_stats *stats, bool is_first_pass) {
     nb_reader *reader = nb_reader_open(stats->path, stats->error, sizeof stats->error);
     if (!reader) return stats->error;
+    if (!is_first_pass && nb_series_is_settled(&stats->series[NB_METRIC_COMPUTE])) {
+        nb_reader_skip(reader, NB_RECORD_BATCH);
+    }
     for (nb_record record; nb_reader_next(reader, &record);) {
         const int64_t *fields = record.fields;
         bool has_tokens = record.kind == NB_RECORD_TOKEN_SAMPLE;

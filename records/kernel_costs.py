@@ -1,0 +1,35 @@
+"""The predicted cost of each kernel, which a simulated run keeps in its events.bin."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..native.log import Log, read_blobs
+
+FORMAT = 1
+_KIND = "kernel_costs"
+_MAX_BYTES = 2**30
+
+
+def log_kernel_costs(log: Log, costs: Mapping[int, bytes]) -> None:
+    """`costs` holds each gear's costs.json."""
+    for gear, document in costs.items():
+        log.record(_KIND, [gear], zlib.compress(document))
+
+
+def read_kernel_costs(events: str | Path) -> dict[int, dict[str, Any]]:
+    """Each gear's costs.json, by a batch record's `padded_to`. Empty if the run was not simulated."""
+    costs = {}
+    for (gear,), blob in read_blobs(events, _KIND):
+        try:
+            document = json.loads(zlib.decompressobj().decompress(blob, _MAX_BYTES))
+            version = document["format"]
+        except (zlib.error, ValueError, LookupError, TypeError):
+            raise UsageError(f"the kernel costs in {events} are damaged") from None
+        if version != FORMAT:
+            raise UsageError(f"the kernel costs in {events} have format {version}; npubench reads {FORMAT}")
+        costs[gear] = document
+    return costs
