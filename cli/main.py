@@ -11,7 +11,7 @@ import typer
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
 from ..loadgen.interrupts import raise_terminated
-from . import allocator_stats, run
+from . import allocator_stats, compile, run
 from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
@@ -26,6 +26,7 @@ app.command("run", cls=GroupedHelp, epilog=run.EXAMPLES)(run.run)
 app.command("allocator-stats", cls=GroupedHelp, epilog=allocator_stats.EXAMPLES)(
     allocator_stats.allocator_stats
 )
+app.command("compile", cls=GroupedHelp, epilog=compile.EXAMPLES)(compile.compile_model)
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,6 +49,7 @@ def _npubench(
       npubench run                            resnet50 on a simulated 310P3
       npubench run --qps 400 --latency 15ms   does it hold that load?
       npubench allocator-stats dump.pickle    where did the memory go?
+      npubench compile bert-base --batch 1,8  predicted times, without a run
       npubench run --help                     every option
     """
     if context.invoked_subcommand is None:

@@ -30,7 +30,7 @@ class TerminalObserver(Observer):
 
     def stage(self, name: str) -> None:
         if self.wants_progress:
-            self._draw(f"{name}...")
+            self._draw(f"{name}..."[: self._stream.width - 1])
 
     def progress(self, progress: Progress) -> None:
         stage = progress.stage.capitalize()

@@ -86,9 +86,13 @@ def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
         f"batches of up to {options.batch}" if (options.batch or 1) > 1 else "",
         f"waiting up to {format_duration(options.batch_wait_ns)}" if options.batch_wait_ns else "",
         f"{options.streams} streams" if (options.streams or 1) > 1 else "",
+        options.precision if "precision" in options.given else "",
+        f"{options.jitter * 100:g}% jitter" if options.jitter else "",
     ]
     if any(setup):
         yield Text("With", "dim"), Text(", ".join(filter(None, setup)))
+    if error := result.system.get("chip_error_text"):
+        yield Text("Chip", "dim"), Text(printable(error))
     if result.verdict is None:
         yield Text("Outputs", "dim"), Text("in mlperf_log_accuracy.json; nothing was checked or timed")
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import Path
 
 from ...errors import UsageError
 from .ir import Graph
@@ -15,6 +16,8 @@ class Model(ABC):
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
     fixed_batch: int | None = None  # the only batch size that it takes, if there is just one
+    weight_files: tuple[Path, ...] = ()  # beside the model's own file
+    reader = ""  # the library that reads it and infers its shapes, with its version
 
     @property
     @abstractmethod

@@ -130,12 +130,12 @@ def _attach_external(model: Path, tensor: onnx.TensorProto, *, read: bool) -> Pa
 
 def _file_digest(path: Path) -> str:
     status = path.stat()
-    return _hash(path.resolve(), status.st_size, status.st_mtime_ns)
+    return _hash(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 @lru_cache(maxsize=4096)
-def _hash(path: Path, size: int, modified_ns: int) -> str:
-    """The size and time are only part of the cache's key."""
+def _hash(path: Path, size: int, modified_ns: int, changed_ns: int) -> str:
+    """The size and times are only part of the cache's key."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):

@@ -18,6 +18,8 @@ from .tensor import TensorSpec
 
 
 class OnnxModel(Model):
+    reader = f"onnx {onnx.__version__}"
+
     def __init__(self, path: Path, shapes: Mapping[str, Shape]) -> None:
         self.name = path.name
         self._graphs: dict[int, Graph] = {}
@@ -47,6 +49,7 @@ class OnnxModel(Model):
 
     def _open(self, path: Path, shapes: Mapping[str, Shape]) -> None:
         self._file = read_onnx(path)
+        self.weight_files = self._file.external_files
         model = self._file.model
         self._proto = onnx.inliner.inline_local_functions(model) if model.functions else model
         graph = self._proto.graph

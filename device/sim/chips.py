@@ -11,6 +11,7 @@ from typing import Any
 from ...errors import UsageError
 from .constants import Constants
 
+DEFAULT_CHIP = "310P3"
 CHIP_FOLDER = Path(__file__).with_name("chip_files")
 _CUBE_MULTIPLY_ADDS = 16**3  # fp16, in one cycle of one cube core
 _UNFITTED = Constants()
@@ -67,6 +68,15 @@ class Chip:
     def error_json(self) -> dict[str, Any] | None:
         """None if it is uncalibrated."""
         return asdict(self.accuracy) if self.accuracy else None
+
+    def describe(self) -> dict[str, Any]:
+        """What every result says of its chip."""
+        return {
+            "chip": self.name,
+            "chip_hash": self.digest,
+            "chip_error": self.error_json,
+            "chip_error_text": self.error_text,
+        }
 
 
 def chip_names() -> list[str]:

@@ -28,6 +28,8 @@ class SimulatedMachine:
         virtual_clock: bool = True,
         compute: Compute | None = None,
         allocator: str = "ge",
+        jitter: float = 0,
+        jitter_seed: int = 0,
     ) -> None:
         check_devices(devices, streams)
         batch = max(program.compute_ns)
@@ -40,6 +42,8 @@ class SimulatedMachine:
                 copy_overhead_ns=chip.copy_overhead_ns,
                 launch_overhead_ns=chip.launch_overhead_ns,
                 computes=(program, compute) if compute else None,
+                jitter=jitter,
+                jitter_seed=jitter_seed,
             )
             opened.callback(simulator.close)
             try:

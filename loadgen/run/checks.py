@@ -7,10 +7,12 @@ from ..settings import Mode, Scenario
 from .options import Options, scenario_name
 from .targets import Kind, kind_of
 
+_ONLY_SIMULATED = ["precision", "jitter"]
+_ONLY_FOR_MODELS = ["device", "clock", "allocator", "shape", *_ONLY_SIMULATED]
 _UNUSED_BY = {
     Kind.MODEL: ["sync"],
-    Kind.FUNCTION: ["device", "clock", "allocator", "shape"],
-    Kind.NULL: ["device", "clock", "allocator", "shape", "sync", "inputs", "batch", "batch_wait", "streams"],
+    Kind.FUNCTION: _ONLY_FOR_MODELS,
+    Kind.NULL: [*_ONLY_FOR_MODELS, "sync", "inputs", "batch", "batch_wait", "streams"],
 }
 _ONLY_FOR_PERFORMANCE = ["latency", "ttft", "tpot", "percentile", "duration", "min_queries", "max_queries"]
 
@@ -20,6 +22,7 @@ def check_options(options: Options) -> None:
     _check_scenario(options)
     if options.mode is Mode.ACCURACY:
         refuse(options, [*_ONLY_FOR_PERFORMANCE, "warmup"], "in accuracy mode, which runs each sample once")
+        refuse(options, _ONLY_SIMULATED, "in accuracy mode: it changes simulated times, and never outputs")
     if options.min_queries and options.max_queries and options.min_queries > options.max_queries:
         raise UsageError(
             f"{options.given['min_queries']} is {options.min_queries}, "
@@ -47,6 +50,7 @@ def _check_target(options: Options) -> None:
     if options.device.kind == "cpu":
         refuse(options, ["clock"], "with --device cpu: only the simulator has a choice of clocks")
         refuse(options, ["allocator"], "with --device cpu, which has no device memory")
+        refuse(options, _ONLY_SIMULATED, "with --device cpu, which runs the model as it is")
     if options.batch_wait_ns and (options.batch or 1) == 1:
         refuse(options, ["batch_wait"], "without a --batch of 2 or more")
 

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...device.sim.chips import is_chip_file
 from ...errors import UsageError
 from ..settings import Scenario
 from . import values
@@ -59,6 +61,8 @@ def _beside(config: Path, name: str, value: Any) -> Any:
     """Paths in a file start from that file's folder, so that it works from anywhere."""
     if isinstance(value, Path):
         return config.parent / value
+    if isinstance(value, values.Device) and is_chip_file(value.chip):
+        return replace(value, chip=os.path.join(os.path.dirname(config), os.path.expanduser(value.chip)))
     if name == "target" and file_of(value):
         return os.path.join(os.path.dirname(config), value)
     return value

@@ -24,6 +24,9 @@ _mode = values.choice(
 )
 _clock = values.choice({"virtual": "virtual", "real": "real"})
 _allocator = values.choice({name: name for name in POOL_POLICIES})
+_precision = values.choice(
+    {name: name for name in ("fp16", "bf16", "fp32", "int8")}, float16="fp16", bfloat16="bf16", float32="fp32"
+)
 _queries = values.count(1, 10**11)
 
 
@@ -102,11 +105,22 @@ class Options:
 
     device: Annotated[
         values.Device,
-        Option(_SYSTEM, "DEVICE", values.device, "sim:CHIP (sim:310P3), several as sim:CHIP:0,1, or cpu."),
+        Option(
+            _SYSTEM,
+            "DEVICE",
+            values.device,
+            "sim:CHIP (sim:310P3), sim:my-chip.yaml, several as sim:CHIP:0,1, or cpu.",
+        ),
     ] = field(default=values.Device("sim"))
     clock: Annotated[
         str, Option(_SYSTEM, "NAME", _clock, "The simulator's clock: virtual (the default) or real.")
     ] = "virtual"
+    precision: Annotated[
+        str, Option(_SYSTEM, "TYPE", _precision, "Compile for fp16 (the default), bf16, fp32 or int8.")
+    ] = "fp16"
+    jitter: Annotated[
+        float, Option(_SYSTEM, "PERCENT", values.jitter, "Vary simulated compute times, as in 5% (0).")
+    ] = 0.0
     batch: Annotated[int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Largest batch (1).")] = None
     batch_wait_ns: Annotated[
         int, Option(_SYSTEM, "TIME", values.duration, "Longest wait to fill a batch (0).")
@@ -135,7 +149,10 @@ class Options:
     seed: Annotated[
         int | None,
         Option(
-            _INPUTS, "N", values.count(0, 2**64 - 1), "Seeds inputs, order and arrivals (MLPerf's seeds)."
+            _INPUTS,
+            "N",
+            values.count(0, 2**64 - 1),
+            "Seeds inputs, order, arrivals and jitter (MLPerf's seeds).",
         ),
     ] = None
 

@@ -115,6 +115,8 @@ def _settings_json(options: Options, settings: Settings, system: dict[str, Any])
         "target": short_name(options.target) if callable(options.target) else options.target,
         "device": str(options.device) if is_model else None,
         "clock": options.clock if is_simulated(options) else "real",
+        "precision": options.precision if is_simulated(options) else None,
+        "jitter_percent": round(options.jitter * 100, 10) if is_simulated(options) else None,
         "qps": settings.server_target_qps if settings.scenario is Scenario.SERVER else None,
         "latency_ns": bounds and bounds.latency_ns,
         "ttft_ns": bounds and bounds.ttft_ns,

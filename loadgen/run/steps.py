@@ -21,7 +21,7 @@ from .recorder import Recorder
 from .request import Request, make_request
 from .result import Result
 from .sizing import size_run
-from .targets import card_hint, open_system, short_name
+from .targets import card_hint, describe_chip, open_system, short_name
 from .warming import measure_rate, wants_warm_up
 
 _OFFLINE_ATTEMPTS = 3
@@ -60,7 +60,8 @@ def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = 
         recorder = Recorder(options, request.settings, folder)
         try:
             observer.stage("Loading")
-            with open_system(options, real_outputs=_logs_outputs(request)) as system:
+            recorder.system = describe_chip(options)
+            with open_system(options, real_outputs=_logs_outputs(request), on_stage=observer.stage) as system:
                 return measure(system, recorder, observer, on_stuck=on_stuck)
         except BaseException as error:
             is_forked_copy = os.getpid() != process  # the result is its parent's to write

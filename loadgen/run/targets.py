@@ -6,6 +6,7 @@ from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...device.sim.chips import load_chip
 from ...errors import UsageError
 from .options import Options
 
@@ -68,7 +69,14 @@ def card_hint(options: Options) -> str | None:
     return None
 
 
-def open_system(options: Options, *, real_outputs: bool) -> "System":
+def describe_chip(options: Options) -> dict[str, Any]:
+    """The part of result.json's "system" that is known even if the model then fails to load."""
+    return load_chip(options.device.chip).describe() if is_simulated(options) else {}
+
+
+def open_system(
+    options: Options, *, real_outputs: bool, on_stage: Callable[[str], None] | None = None
+) -> "System":
     """Each system's module is imported only when chosen, since some take long to load."""
     target, kind = options.target, kind_of(options.target)
     if kind is Kind.NULL:
@@ -109,5 +117,8 @@ def open_system(options: Options, *, real_outputs: bool) -> "System":
         virtual_clock=on_virtual_clock(options),
         real_outputs=real_outputs,
         allocator=options.allocator,
+        precision=options.precision,
+        jitter=options.jitter,
+        on_stage=on_stage,
         **shared,
     )

@@ -10,7 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...device.sim.chips import proper_name
+from ...device.sim.chips import DEFAULT_CHIP, proper_name
 from ...errors import UsageError
 from ...units import parse_duration
 
@@ -21,7 +21,6 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-
 _DEVICE = re.compile(r"(?P<kind>sim|cpu|ascend)(?::(?P<chip>.+?))??(?::(?P<ids>[0-9, ]+))?", re.IGNORECASE)
 _LONGEST_NS = 30 * 24 * 3600 * 10**9
 _MOST_DEVICES = 16
-DEFAULT_CHIP = "310P3"
 
 
 @dataclass(frozen=True)
@@ -112,6 +111,15 @@ def percentile(value: Any, name: str) -> float:
     if not 50 <= number <= Decimal("99.9999"):
         meant = f"; did you mean {(number * 100).normalize():f}?" if 0.5 <= number < 1 else ""
         raise UsageError(f"{name} must be a percentage from 50 to 99.9999, not {value}{meant}")
+    return float(number / 100)
+
+
+def jitter(value: Any, name: str) -> float:
+    """A fraction, from `5%`. The sign is needed, since 0.5 could mean either half or 0.5%."""
+    written = text(value, name).strip()
+    number = _number(written.removesuffix("%"), name)
+    if not 0 <= number <= 50 or (number and not written.endswith("%")):
+        raise UsageError(f"{name} must be a percentage from 0% to 50%, as in 5%, not {value}")
     return float(number / 100)
 
 

@@ -1,15 +1,18 @@
 """A model on simulated Ascend devices."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...device.models import open_model
+from ...device.host.cache import Cache
+from ...device.host.known_model import KnownModel
+from ...device.host.simulated import build_program
 from ...device.sim.chips import load_chip
 from ...device.sim.machine import SimulatedMachine, check_devices
 from ...device.sim.outputs import RealOutputs
-from ...device.sim.program import build_program
+from ...device.sim.passes import CompileSettings
 from ...native.log import Log
+from ...records.kernel_costs import log_kernel_costs
 from ...records.memory import POOL_POLICIES
 from ..inputs import load_inputs
 from .base import System
@@ -35,12 +38,17 @@ class DeviceSystem(System):
         virtual_clock: bool = True,
         real_outputs: bool = False,
         allocator: str = "ge",
+        precision: str = "fp16",
+        jitter: float = 0,
+        on_stage: Callable[[str], None] | None = None,
     ) -> None:
         check_devices(devices, streams)
         check_batching(batch, batch_wait_ns, streams)
         self._chip = load_chip(chip)
-        self._model = open_model(model, shapes or {})
-        program, self.warnings = build_program(self._model, self._chip, batch)
+        cache = Cache()
+        self._model = KnownModel(model, shapes or {}, cache)
+        build = build_program(self._model, batch, CompileSettings(precision), self._chip, cache, on_stage)
+        self._costs, self.warnings = build.costs, build.warnings
         self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
         self._devices = list(devices)
         self._virtual_clock = virtual_clock
@@ -49,13 +57,15 @@ class DeviceSystem(System):
         self.total_samples, self.performance_samples = len(self._samples), self._samples.loadable
         self._machine = SimulatedMachine(
             self._chip,
-            program,
+            build.program,
             devices=devices,
             streams=streams,
             batch_wait_ns=batch_wait_ns,
             virtual_clock=virtual_clock,
             compute=RealOutputs(self._model) if real_outputs else None,
             allocator=allocator,
+            jitter=jitter,
+            jitter_seed=seed,
         )
         self.native = self._executor = self._machine.executor
         self._allocator = allocator
@@ -67,6 +77,7 @@ class DeviceSystem(System):
             log.record("pool", [device, policy, self._chip.memory_bytes, self.simulated])
         for allocation in self._allocations:
             log.record("memory", allocation)
+        log_kernel_costs(log, self._costs)
 
     def load(self, indices: list[int]) -> None:
         distinct = sorted(set(indices))
@@ -82,7 +93,7 @@ class DeviceSystem(System):
     def describe(self) -> dict[str, Any]:
         return {
             "kind": "sim",
-            "chip": self._chip.name,
+            **self._chip.describe(),
             "simulated": True,
             "clock": "virtual" if self._virtual_clock else "real",
             "devices": self._devices,

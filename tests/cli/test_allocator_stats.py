@@ -8,7 +8,7 @@ import pytest
 from npubench.cli.views.memory_tables import _size_at_least
 from npubench.device.models import open_model
 from npubench.device.sim.chips import load_chip
-from npubench.device.sim.roofline import predict
+from npubench.device.sim.passes import CompileSettings, price, run_passes
 from npubench.records.events import read_records
 
 MIB = 2**20
@@ -22,6 +22,11 @@ PINNED_SEGMENT = f"""\
     free,c,,
 """
 BRIEFLY = ("--scenario", "offline", "--duration", "10ms")
+
+
+def compiled(name, batch):
+    chip = load_chip("310P3")
+    return price(run_passes(open_model(name, {}).graph(batch), CompileSettings(), chip), chip)
 
 
 @pytest.fixture
@@ -114,7 +119,7 @@ def test_a_run_logs_its_memory_and_replays_to_the_same_peak(stats, command, allo
     ]
 
     report = stats("run", "--device", 1)
-    model = predict(open_model("resnet18", {}).graph(2), load_chip("310P3"))
+    model = compiled("resnet18", 2)
     assert (report["simulated"], report["policy"], report["allocations"]) == (True, allocator, len(records))
     assert report["holders"][0] == {
         "owner": "weights",
@@ -134,7 +139,7 @@ def test_a_run_logs_its_memory_and_replays_to_the_same_peak(stats, command, allo
 
 def test_a_model_needs_what_the_simulator_gives_it(stats):
     report = stats("resnet50", "--batch", 8)
-    model = predict(open_model("resnet50", {}).graph(8), load_chip("310P3"))
+    model = compiled("resnet50", 8)
     inputs = 8 * 3 * 224 * 224 * 4
     assert (report["simulated"], report["policy"]) == (True, "planned")
     assert report["peak_live_bytes"] == model.weight_bytes + model.workspace_bytes + inputs

@@ -6,9 +6,18 @@ from pathlib import Path
 
 import pytest
 
+from npubench.device.models import open_model
+from npubench.device.sim.chips import load_chip
+from npubench.device.sim.passes import CompileSettings, price, run_passes
+
 EXAMPLE = f"{Path(__file__).parents[2]}/examples/function.py"
 FIGURES = ["min", "mean", "p50", "p90", "p95", "p97", "p99", "p99.9", "max"]
 MINILM_SHAPES = [f"--shape={name}:1,64" for name in ("input_ids", "attention_mask", "token_type_ids")]
+
+
+CHIP = load_chip("310P3")
+# The default model's compute time, which moves whenever the chip is fitted again.
+ALONE_NS = price(run_passes(open_model("resnet50", {}).graph(1), CompileSettings(), CHIP), CHIP).predicted_ns
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +126,7 @@ def test_a_maximum_is_a_normal_end(command, scenario):
             ["null", "--qps=1e9", "--latency=1us", "--max-queries=200000", "--warmup=0"],
             "npubench itself issued queries late",
         ),
-        (["--qps=45", "--latency=1ms"], "try a lighter load"),
+        (["--qps=45", f"--latency={ALONE_NS * 5 // 4}ns"], "try a lighter load"),
         (["--latency=10us"], "Even the fastest query"),
         (["--qps=100", "--latency=20ms", "--batch=64", "--batch-wait=50ms"], "Shorten --batch-wait"),
     ],

@@ -5,8 +5,9 @@ import onnx
 import onnxruntime
 import pytest
 
+from npubench.device.host.simulated import gears_up_to
+from npubench.device.sim.chips import load_chip
 from npubench.device.sim.outputs import RealOutputs
-from npubench.device.sim.program import gears_up_to
 from npubench.errors import NpubenchError, UsageError
 from npubench.loadgen.driver import LogOptions, Trace, run_test
 from npubench.loadgen.settings import Mode, Scenario, Settings
@@ -97,6 +98,10 @@ def test_it_describes_itself():
     with DeviceSystem("resnet18", chip="Ascend910B3", devices=[0, 2], virtual_clock=False) as system:
         description = system.describe()
     assert len(description.pop("model_hash")) == 64
+    chip = load_chip("910B3")
+    assert description.pop("chip_error") == chip.error_json
+    assert description.pop("chip_error_text") == chip.error_text
+    assert description.pop("chip_hash") == chip.digest
     assert description == {
         "kind": "sim",
         "chip": "910B3",

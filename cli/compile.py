@@ -1,0 +1,120 @@
+"""`npubench compile`: parse, compile, show."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import UsageError
+from ..loadgen.run import values
+from ..loadgen.run.options import OPTIONS
+from .output import claim_stdout, stderr
+
+if TYPE_CHECKING:
+    from ..device.host.request import Request
+
+EXAMPLES = """\
+Examples:
+  npubench compile bert-base --batch 1,4,8 --device sim:910B3
+  npubench compile model.onnx --shape input_ids:1,64 --precision int8 --json
+  npubench compile resnet50 --dump stages
+  npubench compile --resume stages/batch1-05-precision.json
+
+Exit codes:
+  0 compiled   2 wrong usage   3 a compile failed or does not fit   130, 143 stopped
+"""
+_MOST_JOBS = 256
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def compile_model(
+    model: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="MODEL", help="resnet50, resnet18, bert-base, vit-base or model.onnx.", show_default=False
+        ),
+    ] = None,
+    *,
+    batch: Annotated[list[str] | None, _option("--batch", "N,N", "Batch sizes, a program each (1).")] = None,
+    device: Annotated[
+        str | None, _option("--device", "DEVICE", "sim:CHIP (sim:310P3) or sim:my-chip.yaml.")
+    ] = None,
+    shape: Annotated[list[str] | None, _option("--shape", "NAME:1,128", OPTIONS["shape"].help)] = None,
+    precision: Annotated[str | None, _option("--precision", "TYPE", OPTIONS["precision"].help)] = None,
+    jobs: Annotated[str, _option("--jobs", "N", "Workers of each kind (1); 0 compiles inline.")] = "1",
+    dump: Annotated[str | None, _option("--dump", "DIR", "Write the program after every stage.")] = None,
+    resume: Annotated[str | None, _option("--resume", "FILE", "Go on from a dumped program.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")] = False,
+) -> None:
+    """Compile a model for a chip, and predict its time."""
+    from ..device.host.request import Request
+
+    workers = values.count(0, _MOST_JOBS)(jobs, "--jobs")
+    request = Request(
+        model=None if model is None else _model(model),
+        batches=_batches(batch or []),
+        chip=None if device is None else _chip(device),
+        shapes=values.shapes(shape or [], "--shape"),
+        precision=None if precision is None else OPTIONS["precision"].parse(precision, "--precision"),
+        resume=None if resume is None else values.path(resume, "--resume"),
+        dump_folder=None if dump is None else values.path(dump, "--dump"),
+    )
+    raise typer.Exit(_compile(request, workers, as_json))
+
+
+def _compile(request: "Request", jobs: int, as_json: bool) -> int:
+    from ..device.host.cache import Cache
+    from ..device.host.machine import HostMachine
+    from ..device.host.report import Report
+    from ..device.host.request import make_tasks
+    from .views.progress import TerminalObserver
+
+    stdout, observer, cache = claim_stdout(), TerminalObserver(stderr), Cache()
+    observer.stage("Loading")
+    tasks, warnings = make_tasks(request, cache)
+    with HostMachine(
+        cache, jobs=min(jobs, len(tasks)), on_progress=lambda progress: observer.stage(str(progress))
+    ) as machine:
+        machine.submit(*tasks)
+        outcomes = machine.wait()
+    report = Report(outcomes, [*warnings, *filter(None, [cache.warning])])
+    stderr.erase_line()
+    for text in report.warnings:
+        observer.warning(text)
+    if report.compiled or report.exit_code != UsageError.exit_code:
+        if as_json:
+            stdout.show_json(report.to_json())
+        else:
+            from .views.compile import CompileView
+
+            stdout.show(CompileView(report))
+    for text in dict.fromkeys(map(str, report.errors)):
+        stderr.say("error", text)
+    return report.exit_code
+
+
+def _model(text: str) -> str:
+    name = str(values.target(text, "the model"))
+    if name.lower().endswith(".om"):
+        raise UsageError(f"{name} is compiled already; give the .onnx that it was made from")
+    if name.lower().endswith(".json"):
+        raise UsageError(f"{name} is not a model; to go on from a dumped program, use --resume {name}")
+    return name
+
+
+def _batches(lists: list[str]) -> list[int]:
+    parse = OPTIONS["batch"].parse
+    return list(
+        dict.fromkeys(parse(size, "each size in --batch") for each in lists for size in each.split(","))
+    )
+
+
+def _chip(text: str) -> str:
+    device = values.device(text, "--device")
+    if device.kind != "sim":
+        raise UsageError(f"this version compiles only for --device sim:CHIP, not for {device}")
+    if device.ids != (0,):
+        raise UsageError("device ids have no effect on compile: a program suits every device of its chip")
+    return device.chip

@@ -1,0 +1,151 @@
+"""Compiled programs on disk, shared by any number of processes.
+
+An entry is a folder. It is built under a temporary name and renamed into place, so it is seen whole or not at
+all. Its entry.json holds the hash of each file and of itself, so any damage reads as a miss.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1  # part of every key, so that releases can share a cache
+_MANIFEST = "entry.json"
+_UNFINISHED = ".unfinished-"
+_ABANDONED_SECONDS = 24 * 3600
+
+
+def digest_of(value: Any) -> str:
+    """Of anything that JSON can hold, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def key_of(*parts: Any) -> str:
+    return digest_of([FORMAT, *parts])[:32]
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path | None  # None if the cache could not keep it
+    facts: Mapping[str, Any]
+    files: Mapping[str, bytes]  # as they were checked, so they outlast a cache that is cleared meanwhile
+
+
+class Cache:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = (folder or _default_folder()).absolute()
+        self.warning: str | None = None  # set once a write has failed
+
+    def read(self, key: str) -> Entry | None:
+        folder = self.folder / "programs" / key
+        if (manifest := _read_sealed(folder / _MANIFEST, key)) is None:
+            return None
+        try:
+            files = {name: (folder / name).read_bytes() for name in manifest["files"]}
+        except OSError:
+            return None
+        return Entry(folder, manifest["facts"], files) if _digests(files) == manifest["files"] else None
+
+    def write(self, key: str, facts: Mapping[str, Any], files: Mapping[str, bytes]) -> Entry:
+        """Never fails. If another process has written this key meanwhile, its entry stays."""
+        programs = self.folder / "programs"
+        try:
+            with _unfinished_in(programs) as draft:
+                draft.mkdir()
+                for name, data in files.items():
+                    (draft / name).write_bytes(data)
+                (draft / _MANIFEST).write_bytes(_sealed({"facts": facts, "files": _digests(files)}, key))
+                # Without the lock, two that found the same damage could remove each other's repair.
+                with _locked(programs):
+                    if theirs := self.read(key):
+                        return theirs
+                    _remove(programs / key)
+                    draft.rename(programs / key)
+        except OSError as error:
+            if theirs := self.read(key):  # a race, on a file system without locks
+                return theirs
+            self._give_up(error)
+            return Entry(None, facts, files)
+        return Entry(programs / key, facts, files)
+
+    def recall(self, key: str) -> dict[str, Any] | None:
+        """What `remember` was last told."""
+        return _read_sealed(self.folder / "models" / f"{key}.json", key)
+
+    def remember(self, key: str, facts: Mapping[str, Any]) -> None:
+        """A failure goes unreported: it only costs reading the model again."""
+        with suppress(OSError), _unfinished_in(self.folder / "models") as draft:
+            draft.write_bytes(_sealed(facts, key))
+            draft.replace(draft.with_name(f"{key}.json"))
+
+    def _give_up(self, error: OSError) -> None:
+        self.warning = (
+            f"cannot write to the cache in {self.folder} ({(error.strerror or str(error)).lower()}), "
+            "so the next command will compile again; NPUBENCH_CACHE moves the cache"
+        )
+
+
+def _default_folder() -> Path:
+    if chosen := os.environ.get("NPUBENCH_CACHE"):
+        return Path(os.path.expanduser(chosen))
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "npubench")
+
+
+def _digests(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+
+
+def _sealed(content: Mapping[str, Any], key: str) -> bytes:
+    return json.dumps({"format": FORMAT, "checksum": digest_of([key, content]), "content": content}).encode()
+
+
+def _read_sealed(path: Path, key: str) -> dict[str, Any] | None:
+    try:
+        document = json.loads(path.read_bytes())
+        content: dict[str, Any] = document["content"]
+        return content if document["checksum"] == digest_of([key, content]) else None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+@contextmanager
+def _unfinished_in(folder: Path) -> Iterator[Path]:
+    """A fresh name, and whatever still has it afterwards is removed. So is what killed processes left."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for left in folder.glob(f"{_UNFINISHED}*"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                _remove(left)
+    draft = folder / f"{_UNFINISHED}{uuid.uuid4().hex}"
+    try:
+        yield draft
+    finally:
+        with suppress(OSError):
+            _remove(draft)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

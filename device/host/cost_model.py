@@ -1,0 +1,82 @@
+"""The back end for a simulated chip: it prices each kernel."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from ...native.runtime import DeviceMemoryError
+from ...units import format_size
+from ..sim.costs import Cost
+from ..sim.kernel import Kernel
+from ..sim.passes import Unit, price
+from .task import Compiled, Product, Task
+
+FORMAT = 1
+COSTS_FILE = "costs.json"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    predicted_ns: int  # one batch on the device, without copies or the chip's launch overhead
+    kernels: int
+    weight_bytes: int
+    workspace_bytes: int
+    input_output_bytes: int
+
+
+class CostModel:
+    name = "cost-model"
+    identity = ""  # the compiler's version covers it
+
+    def __call__(self, unit: Unit, task: Task) -> Product:
+        priced = price(unit, task.chip)
+        prediction = Prediction(
+            priced.predicted_ns,
+            len(priced.kernels),
+            priced.weight_bytes,
+            priced.workspace_bytes,
+            sum(unit.values[name].operand.stored_bytes for name in unit.inputs + unit.outputs),
+        )
+        costs = {
+            "format": FORMAT,
+            "model": task.source.name,
+            "batch": task.batch,
+            "chip": task.chip.name,
+            "precision": task.settings.precision,
+            "predicted_ns": priced.predicted_ns,
+            "kernels": [_describe(kernel, cost) for kernel, cost in priced.kernels],
+        }
+        return Product(vars(prediction), {COSTS_FILE: json.dumps(costs).encode()}, priced.warnings)
+
+
+COST_MODEL = CostModel()
+
+
+def prediction_of(compiled: Compiled) -> Prediction:
+    return Prediction(**compiled.facts(COST_MODEL))
+
+
+def memory_shortage(compiled: Compiled) -> DeviceMemoryError | None:
+    """Whether even one copy of the program overflows its chip. A run needs more, and finds out by loading."""
+    task, needs = compiled.task, prediction_of(compiled)
+    total = needs.weight_bytes + needs.workspace_bytes + needs.input_output_bytes
+    if total <= task.chip.memory_bytes:
+        return None
+    smaller = "a smaller --batch or " if task.batch > 1 else ""
+    return DeviceMemoryError(
+        f"{task.source.name} does not fit a {task.chip.name} at a batch of {task.batch}: it needs "
+        f"{format_size(total)} of {format_size(task.chip.memory_bytes)}; try {smaller}a chip with more memory"
+    )
+
+
+def _describe(kernel: Kernel, cost: Cost) -> dict[str, Any]:
+    return {
+        "name": kernel.name,
+        "type": kernel.type,
+        "fused": kernel.fused,
+        "attributes": dict(kernel.attributes),
+        "inputs": [vars(each) for each in kernel.inputs],
+        "outputs": [vars(each) for each in kernel.outputs],
+        **vars(cost),
+        "pipes_ns": dict(cost.pipes_ns),
+    }
