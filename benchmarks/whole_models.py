@@ -50,17 +50,17 @@ class Case:
     kernels: Counter[tuple[str, Work]]  # by family and work
 
 
-def read_cases(table: Path, chip: Chip) -> list[Case]:
+def read_cases(table: Path, chip: Chip, precision: str) -> list[Case]:
     """The passes read no fitted constant, so one compile serves every fit."""
     with table.open(newline="", encoding="utf-8-sig") as file:
         rows = [
-            r for r in csv.DictReader(file) if r["chip"] == chip.name and r["precision"].startswith("fp16")
+            r for r in csv.DictReader(file) if r["chip"] == chip.name and r["precision"].startswith(precision)
         ]
     cases = []
     for row in rows:
         shape = tuple(map(int, row["input_shape"].split("x")))
         graph = build(row["model"], shape, takes_pixels="AIPP" in row["note"])
-        unit = run_passes(graph, CompileSettings(), chip)
+        unit = run_passes(graph, CompileSettings(precision), chip)
         alike = defaultdict(list)
         for kernel in map(unit.kernel, unit.steps):
             alike[signature(kernel)].append(kernel)
@@ -124,12 +124,13 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
     if "NPUBENCH_SAMPLES" not in os.environ:
         yield Figure("Simulator error, whole models", "skipped: NPUBENCH_SAMPLES is not set")
         return
+    table = Path(os.environ["NPUBENCH_SAMPLES"], "timings", "models.csv")
     # No start has seen the chip's own rates. Vector kernels take too little of these models' time to be
     # fitted, so the 310P3 starts from the 910A's. Each later chip starts from the fit before it.
     start = {family: load_chip("910A").constants(family) for family in VECTOR_FAMILIES}
     for name in UNKNOWNS:
         chip = replace(load_chip(name), costs=start)
-        cases = read_cases(Path(os.environ["NPUBENCH_SAMPLES"], "timings", "models.csv"), chip)
+        cases = read_cases(table, chip, "fp16")
         errors = held_out_errors(chip, cases)
         median, p90 = median_and_p90([error for each in errors.values() for error in each])
         measured_on = (
@@ -148,6 +149,8 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
         )
         for model, each in errors.items():
             yield Figure(f"  {model} ({len(each)})", "{}% / {}%".format(*median_and_p90(each)))
+        if unseen := [abs(percent_error(fitted, case)) for case in read_cases(table, chip, "int8")]:
+            yield Figure(f"  int8, never fitted ({len(unseen)})", "{}% / {}%".format(*median_and_p90(unseen)))
 
 
 if __name__ == "__main__":

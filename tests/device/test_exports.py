@@ -10,7 +10,7 @@ from npubench.device.models import open_model
 from npubench.device.sim.chips import load_chip
 from npubench.device.sim.passes import CompileSettings, price, run_passes
 
-pytestmark = pytest.mark.outside
+pytestmark = [pytest.mark.outside, pytest.mark.filterwarnings("ignore")]  # the exporters are talkative
 
 BATCH = 4
 LAYERS = 2  # of the transformers, to keep the exports quick

@@ -14,22 +14,22 @@ launch_overhead_ns: 75_000
 kernel_overhead_ns: 4_000
 # The rest is fitted: a script in benchmarks/ rewrites it.
 accuracy:
-  median_percent: 7.2
-  p90_percent: 20.0
+  median_percent: 7.0
+  p90_percent: 20.3
   measured_on: "120 published rates of 10 fp16 models, each left out of its own fit"
 costs:
-  matmul: {floor: 0.646, start: 0.3691, mac: 1.525, vec: 1.5, load: 1, store: 1, memory: 0.8202, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
-  matmul_int8: {floor: 0.646, start: 0.3691, mac: 1.525, vec: 1.5, load: 1, store: 1, memory: 0.8202, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
-  conv: {floor: 0.646, start: 0.3691, mac: 1.15, vec: 1.5, load: 0.4743, store: 0.4743, memory: 0.4899, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
-  attention: {floor: 0.646, start: 0.3691, mac: 1.525, vec: 3.252, load: 1, store: 1, memory: 0.8202, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
-  attention_decode: {floor: 0.646, start: 0.3691, mac: 1.525, vec: 3.252, load: 1, store: 1, memory: 0.8202, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
-  elementwise: {floor: 0.3474, start: 0.5937, mac: 1.15, vec: 6.488, load: 0.9013, store: 1.34, memory: 0.7196, l2: 2.005, step: 0.3731, ragged: 0.1669, overlap: 4.635}
-  activation: {floor: 0.5927, start: 0.4544, mac: 1.15, vec: 3.117, load: 0.8259, store: 0.9745, memory: 0.7059, l2: 1.996, step: 30.23, ragged: 0.3353, overlap: 5.34}
-  cast: {floor: 0.3483, start: 0.6986, mac: 1.15, vec: 3.504, load: 0.7249, store: 0.7897, memory: 0.7037, l2: 2.179, step: 30.23, ragged: 0.3353, overlap: 8.356}
-  softmax: {floor: 0.5172, start: 0.4419, mac: 1.15, vec: 3.834, load: 0.8325, store: 0.9836, memory: 0.7071, l2: 1.995, step: 30.32, ragged: 9.196, overlap: 4.149}
-  norm: {floor: 0.913, start: 0.4795, mac: 1.15, vec: 4.669, load: 0.8325, store: 0.9836, memory: 0.7071, l2: 1.995, step: 24.6, ragged: 0.3353, overlap: 4.131}
-  reduce: {floor: 0.563, start: 0.4499, mac: 1.15, vec: 3.953, load: 0.8325, store: 0.9836, memory: 0.7071, l2: 1.995, step: 30.23, ragged: 0.3353, overlap: 4.154}
-  transdata: {floor: 1.042, start: 0.3092, mac: 1.15, vec: 7.192, load: 0.6339, store: 0.7396, memory: 0.7318, l2: 2.018, step: 30.23, ragged: 0.2888, overlap: 5.076}
-  transpose: {floor: 0.2942, start: 0.3683, mac: 1.15, vec: 4.356, load: 0.9731, store: 1.187, memory: 0.7084, l2: 1.983, step: 25.04, ragged: 3.608, overlap: 3.285}
-  move: {floor: 0.563, start: 0.4499, mac: 1.15, vec: 3.953, load: 0.8325, store: 0.9836, memory: 0.7071, l2: 1.995, step: 30.23, ragged: 0.3353, overlap: 4.154}
-  other: {floor: 0.563, start: 0.4499, mac: 1.15, vec: 3.953, load: 0.8325, store: 0.9836, memory: 0.7071, l2: 1.995, step: 30.23, ragged: 0.3353, overlap: 4.154}
+  matmul: {floor: 0.6376, start: 0.3644, mac: 1.539, vec: 1.5, load: 1, store: 1, memory: 0.825, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
+  matmul_int8: {floor: 0.6376, start: 0.3644, mac: 1.539, vec: 1.5, load: 1, store: 1, memory: 0.825, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
+  conv: {floor: 0.6376, start: 0.3644, mac: 1.15, vec: 1.5, load: 0.4705, store: 0.4705, memory: 0.4844, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
+  attention: {floor: 0.6376, start: 0.3644, mac: 1.539, vec: 3.272, load: 1, store: 1, memory: 0.825, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
+  attention_decode: {floor: 0.6376, start: 0.3644, mac: 1.539, vec: 3.272, load: 1, store: 1, memory: 0.825, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
+  elementwise: {floor: 0.3429, start: 0.5863, mac: 1.15, vec: 6.481, load: 0.9009, store: 1.339, memory: 0.7232, l2: 2.001, step: 0.3827, ragged: 0.1652, overlap: 4.596}
+  activation: {floor: 0.5871, start: 0.4495, mac: 1.15, vec: 3.115, load: 0.8257, store: 0.9736, memory: 0.7099, l2: 1.992, step: 30.36, ragged: 0.3349, overlap: 5.268}
+  cast: {floor: 0.3438, start: 0.6896, mac: 1.15, vec: 3.506, load: 0.725, store: 0.7893, memory: 0.7077, l2: 2.177, step: 30.36, ragged: 0.3349, overlap: 8.35}
+  softmax: {floor: 0.5109, start: 0.4369, mac: 1.15, vec: 3.832, load: 0.8317, store: 0.9819, memory: 0.7111, l2: 1.991, step: 30.45, ragged: 9.196, overlap: 4.124}
+  norm: {floor: 0.9003, start: 0.4743, mac: 1.15, vec: 4.669, load: 0.8317, store: 0.9819, memory: 0.7111, l2: 1.991, step: 24.71, ragged: 0.3349, overlap: 4.104}
+  reduce: {floor: 0.5567, start: 0.445, mac: 1.15, vec: 3.957, load: 0.8317, store: 0.9819, memory: 0.7111, l2: 1.991, step: 30.36, ragged: 0.3349, overlap: 4.129}
+  transdata: {floor: 1.028, start: 0.3052, mac: 1.15, vec: 7.192, load: 0.6336, store: 0.7393, memory: 0.7354, l2: 2.015, step: 30.36, ragged: 0.2888, overlap: 5.069}
+  transpose: {floor: 0.2949, start: 0.367, mac: 1.15, vec: 4.398, load: 0.9689, store: 1.178, memory: 0.7125, l2: 1.978, step: 25.09, ragged: 3.608, overlap: 3.248}
+  move: {floor: 0.5567, start: 0.445, mac: 1.15, vec: 3.957, load: 0.8317, store: 0.9819, memory: 0.7111, l2: 1.991, step: 30.36, ragged: 0.3349, overlap: 4.129}
+  other: {floor: 0.5567, start: 0.445, mac: 1.15, vec: 3.957, load: 0.8317, store: 0.9819, memory: 0.7111, l2: 1.991, step: 30.36, ragged: 0.3349, overlap: 4.129}

@@ -31,9 +31,9 @@ def _fuse(softmax: Step, links: Links) -> None:
     operands = [*scores[0].inputs, context[-1].inputs[1]]
     if any(values[name].is_weight or len(values[name].shape) != len(shape) for name in operands):
         return
-    query, _, value = (values[name].shape for name in operands)
-    if query[:-2] != shape[:-2] or query[-1] != value[-1]:
-        return
+    query, key, value = (values[name].shape for name in operands)
+    if query[:-2] != shape[:-2] or key[:-2] != value[:-2] or (key[0], query[-1]) != (shape[0], value[-1]):
+        return  # the kernel has one batch, one width and as many keys as values
     attributes = {
         "batch": shape[0],
         "heads": prod(shape[1:-2]),

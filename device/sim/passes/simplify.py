@@ -7,6 +7,7 @@ from .links import Links
 from .unit import CompileSettings, Step, Unit, Value
 
 FLOATS = frozenset({"fp16", "bf16", "fp32", "fp64"})
+_REARRANGEMENTS = frozenset({"Expand", "Reshape", "Slice", "Transpose"})
 _WITHOUT_ATTRIBUTES = frozenset({"Add", "And", "Div", "Equal", "Expand", "Mul", "Not", "Sub", "Where"})
 
 
@@ -22,7 +23,7 @@ def simplify(unit: Unit, settings: CompileSettings, chip: Chip) -> Unit:
             steps.append(step)
         elif step.type == "DequantizeLinear" and source.is_weight:
             values[result] = replace(source, dtype="int8" if source.dtype == "uint8" else source.dtype)
-        elif step.type in ("Transpose", "Reshape") and source.is_weight:  # one that was just dequantised
+        elif step.type in _REARRANGEMENTS and all(values[name].is_weight for name in step.inputs):
             values[result] = replace(source, shape=values[result].shape)
         elif _changes_nothing(step, source, values[result]) or _pads_a_window(step, links):
             same_as[result] = step.inputs[0]
