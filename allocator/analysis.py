@@ -1,10 +1,9 @@
 """Replays a trace under each policy, and gathers the report."""
 
-from ..errors import UsageError
+from . import planned
 from .advice import find_advice
 from .holders import measure_demand
 from .replay import Policy, least_capacity, policy_for, replay, replay_as_recorded
-from .replay_planned import plan_of
 from .report import ExactReplay, Fit, Moment, PolicyReport, Report, Shortage
 from .trace import Trace
 
@@ -13,12 +12,9 @@ POLICIES = ("ge", "torch", "expandable", "arena", "planned")
 
 def analyse(trace: Trace, *, policy: str | None = None, capacity_bytes: int | None = None) -> Report:
     names, warnings = [policy] if policy else list(POLICIES), list(trace.warnings)
-    if not policy:
-        try:
-            plan_of(trace, policy_for(trace, "planned"))
-        except UsageError as too_long:
-            names.remove("planned")
-            warnings.append(str(too_long))
+    if "planned" in names and trace.events > planned.MOST_EVENTS:
+        names, policy = [name for name in POLICIES if name != "planned"], None
+        warnings.append(f"{planned.SKIPPED}. The report is of {_usual_policy(trace, names)} and the others.")
     policies = {name: _policy_report(trace, policy_for(trace, name), capacity_bytes) for name in names}
     chosen = policy or _usual_policy(trace, names)
     recorded, exact = trace.recorded, replay_as_recorded(trace)

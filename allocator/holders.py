@@ -11,6 +11,11 @@ from .trace import UNKNOWN_OWNER, Action, Events, Owner, Trace
 # Blocks pile up if every one of this many equal stretches of the trace leaves some behind. Set-up fills
 # only the first stretches, and the step that was running when the trace ended only the last.
 STRETCHES = 5
+# A leak may start late, so the last half, quarter, ... are tried too. But a stretch must outlast nearly every
+# block that was freed, or the blocks of one unfinished step would pass for a leak.
+_LATE_PARTS = (2, 4, 8, 16)
+_NEARLY_EVERY = 0.99
+_LIFETIME_BITS = 64
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,15 @@ class _LiveBlocks:
         self.sizes[slots] = latest["bytes"]
         self.owners[slots] = latest["owner"]
 
+    def lifetimes(self, first: int, events: Events) -> NDArray[np.int64]:
+        """In events, of the blocks that these free. Call it before `apply`."""
+        positions = np.flatnonzero(events["action"] != Action.EMPTY_CACHE)
+        positions = positions[np.argsort(events["slot"][positions], kind="stable")]
+        slots, numbers = events["slot"][positions].astype(np.int64), first + positions
+        before = np.where(np.diff(slots, prepend=-1) != 0, self.last_event[slots], np.roll(numbers, 1))
+        ages: NDArray[np.int64] = (numbers - before)[events["action"][positions] == Action.FREE]
+        return ages
+
     def __iter__(self) -> Iterator[tuple[int, int, int]]:
         """The owner, size and allocating event of each."""
         columns = (self.owners, self.sizes, self.last_event)
@@ -58,24 +72,27 @@ class _LiveBlocks:
 def measure_demand(trace: Trace) -> Demand:
     allocations = frees = live = peak = peak_event = 0
     at_end = _LiveBlocks(trace.slots)
+    lifetimes = np.zeros(_LIFETIME_BITS, np.int64)  # Counted by bit length.
     for first, events in _numbered(trace):
         signs = _signs(events)
         allocations += int((signs > 0).sum())
-        frees += int((signs < 0).sum())
+        frees += int((signs < 0).sum()) - int((events["action"] == Action.OUT_OF_MEMORY).sum())
         totals = live + np.cumsum(signs * events["bytes"].astype(np.int64))
         if totals.max() > peak:
             peak, peak_event = int(totals.max()), first + int(totals.argmax())
         live = int(totals[-1])
+        lifetimes += np.bincount(np.frexp(at_end.lifetimes(first, events))[1], minlength=_LIFETIME_BITS)
         at_end.apply(first, events)
 
     holdings = [(trace.owners[owner], size) for owner, size, _ in _alive_after(trace, peak_event)]
     holdings += [(Owner(label), size) for label, size in trace.outside_pool]
+    long_life = 2 ** int(np.searchsorted(lifetimes.cumsum(), _NEARLY_EVERY * lifetimes.sum()))
     return Demand(
         allocations=allocations - trace.initial_blocks + len(trace.outside_pool),
         frees=frees,
         peak_live_bytes=peak + trace.outside_pool_bytes,
         holders=_by_owner(holdings),
-        piling_up=_piling_up(trace, at_end) if frees else [],  # with no frees, all of it is set-up
+        piling_up=_piling_up(trace, at_end, long_life) if frees else [],  # no frees: all is set-up
     )
 
 
@@ -101,18 +118,22 @@ def _alive_after(trace: Trace, event: int) -> _LiveBlocks:
     return blocks
 
 
-def _piling_up(trace: Trace, at_end: _LiveBlocks) -> list[Holder]:
+def _piling_up(trace: Trace, at_end: _LiveBlocks, long_life: int) -> list[Holder]:
+    whole = trace.events - trace.initial_blocks
+    spans = [whole, *(whole // part for part in _LATE_PARTS if whole // part >= STRETCHES * long_life)]
     left_behind = []
-    stretches: dict[str, set[int]] = {}
+    stretches: dict[tuple[str, int], set[int]] = {}
     for index, size, event in at_end:
         if event >= trace.initial_blocks:
             owner = trace.owners[index]
             if owner == UNKNOWN_OWNER:  # only their size can tell that such blocks belong together
                 owner = Owner(f"blocks of {size:,} bytes")
-            stretch = (event - trace.initial_blocks) * STRETCHES // (trace.events - trace.initial_blocks)
-            stretches.setdefault(owner.label, set()).add(stretch)
+            for span in spans:
+                if (into := event - (trace.events - span)) >= 0:
+                    stretches.setdefault((owner.label, span), set()).add(into * STRETCHES // span)
             left_behind.append((owner, size))
-    return _by_owner([each for each in left_behind if len(stretches[each[0].label]) == STRETCHES])
+    leaking = {label for (label, _), seen in stretches.items() if len(seen) == STRETCHES}
+    return _by_owner([each for each in left_behind if each[0].label in leaking])
 
 
 def _by_owner(blocks: list[tuple[Owner, int]]) -> list[Holder]:

@@ -35,7 +35,8 @@ def trace_run(events: Path, device: int | None = None) -> Trace:
             if not address:
                 outside_pool += [(label, size)] if size > 0 else []
             elif size < 0:
-                builder.free(address, time_ns)
+                if not builder.free(address, time_ns):
+                    raise UsageError(f"{events} is damaged: it frees {address:#x}, which is not allocated")
             elif address in builder.live:
                 raise UsageError(f"{events} is damaged: it allocates {address:#x} twice")
             else:

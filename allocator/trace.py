@@ -13,7 +13,7 @@ class Action(IntEnum):
     ALLOCATE = 0
     FREE = 1
     EMPTY_CACHE = 2
-    OUT_OF_MEMORY = 3  # A request that failed when it was recorded. It has a slot, and is never freed.
+    OUT_OF_MEMORY = 3  # A request that failed when it was recorded. Its FREE is the next event.
 
 
 # C reads this as a struct of eight 8-byte integers.

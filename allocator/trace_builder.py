@@ -98,6 +98,12 @@ class TraceBuilder:
         self._pending += (_FREE, slot, size, stream, address, 0, time_ns, owner)
         return True
 
+    def refuse(self, size: int, *, stream: int = 0, time_ns: int = NO_TIME, owner: int = 0) -> None:
+        """A request that ran out of memory. The program never held it, so it is freed at once."""
+        key = object()
+        self.allocate(key, size, stream=stream, time_ns=time_ns, owner=owner, action=Action.OUT_OF_MEMORY)
+        self.free(key, time_ns)
+
     def empty_cache(self, time_ns: int = NO_TIME) -> None:
         self._pending += (Action.EMPTY_CACHE, 0, 0, 0, 0, 0, time_ns, 0)
 

@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import UsageError
 from ...records.chrome_events import nanoseconds, read_events
 from ...units import format_size
-from ..trace import Action, Trace
+from ..trace import Trace
 from ..trace_builder import TraceBuilder
 from .common import LARGEST_BYTES, choose_device, count_of, sorted_on_disk
 
@@ -108,7 +108,7 @@ def _build(path: Path, rows: Iterator[tuple[Any, ...]], device: int) -> Trace:
         label = next((name for name in names if name.startswith("aten::")), names[-1] if names else "")
         owner = builder.owner(label, tuple(reversed(names)))
         if kind == _OUT_OF_MEMORY:
-            builder.allocate(object(), size, time_ns=time_ns, owner=owner, action=Action.OUT_OF_MEMORY)
+            builder.refuse(size, time_ns=time_ns, owner=owner)
         else:
             lost_frees += builder.free(address, time_ns)
             builder.allocate(address, size, address=address, time_ns=time_ns, owner=owner)

@@ -16,7 +16,7 @@ from ..trace_builder import TraceBuilder
 from .common import LARGEST_BYTES, LARGEST_TIME
 from .event_layout import KIND, Layout, action_of, time_in
 
-_ALLOCATE, _FREE, _EMPTY_CACHE = int(Action.ALLOCATE), int(Action.FREE), int(Action.EMPTY_CACHE)
+_FREE, _EMPTY_CACHE = int(Action.FREE), int(Action.EMPTY_CACHE)
 _NEEDS_TRIMMING = re.compile(r"[^!#-&(-<>-~]")  # Spaces, quotes, = and all that is not ASCII.
 _Batch = Sequence[Sequence[str]]
 
@@ -50,6 +50,8 @@ class _Reader:
     def add(self, batch: _Batch, words: Sequence[str]) -> None:
         layout, builder = self._layout, self.builder
         meanings = {word: action_of(self._table, word) for word in set(words)}
+        if Action.OUT_OF_MEMORY in meanings.values():  # Such a row is two events.
+            raise _UnusualError
         actions = list(map(meanings.__getitem__, words))
         events = np.zeros(len(actions), EVENT)
         events["action"] = np.frombuffer(bytes(actions), np.uint8)
@@ -94,7 +96,7 @@ class _Reader:
                     slot = idle.pop()
                 else:
                     slot, self._slots = self._slots, self._slots + 1
-                if action == _ALLOCATE and (not block or live.setdefault(block, slot) != slot):
+                if not block or live.setdefault(block, slot) != slot:
                     raise _UnusualError
             slots.append(slot)
         if not self._slots:

@@ -70,16 +70,17 @@ def _build(path: Path, events: Iterable[_Event], *, timed: bool, check_order: bo
                 mistake = f"line {line}: {block[:60]!r} is freed twice, or was never allocated"
         elif action == _EMPTY_CACHE:
             builder.empty_cache(time_ns)
-        elif action == _ALLOCATE and block in live:
+        elif action != _ALLOCATE:
+            builder.refuse(size, stream=builder.stream(stream), time_ns=time_ns, owner=builder.owner(owner))
+        elif block in live:
             mistake = f"line {line}: {block[:60]!r} is allocated again before it is freed"
         else:
             allocate(
-                block if action == _ALLOCATE else line,
+                block,
                 size,
                 stream=builder.stream(stream),
                 time_ns=time_ns,
                 owner=builder.owner(owner) if owner else 0,
-                action=action,
             )
     if mistake:
         raise UsageError(f"{path}, {mistake}")

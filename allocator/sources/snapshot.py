@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...units import format_size
-from ..trace import NPU_ALIGNMENT_BYTES, NPU_PAD_BYTES, Action, Block, Recording, Segment, Trace
+from ..trace import NPU_ALIGNMENT_BYTES, NPU_PAD_BYTES, Block, Recording, Segment, Trace
 from ..trace_builder import TraceBuilder
 from . import snapshot_inference as infer
 from .common import LARGEST_BYTES, count_of
@@ -93,14 +93,7 @@ def _add_events(builder: TraceBuilder, snapshot: Snapshot, start: Start, pad: in
                 capacity = reserved + address
             # The size is padded and rounded. This is the roundest request that comes to it.
             request = size - 512 if pad and size > 512 and size % 512 == 0 else size
-            builder.allocate(
-                object(),
-                request,
-                stream=builder.stream(stream),
-                time_ns=time_ns,
-                owner=owners.of(frames),
-                action=Action.OUT_OF_MEMORY,
-            )
+            builder.refuse(request, stream=builder.stream(stream), time_ns=time_ns, owner=owners.of(frames))
             fetched = 0
         releasing = action in RELEASES
     return peak, capacity
@@ -172,7 +165,7 @@ def _warnings(snapshot: Snapshot, start: Start) -> list[str]:
         )
     if (ooms := sum(entry.action == "oom" for entry in snapshot.history)) > 1:
         warnings.append(
-            f"{ooms:,} requests ran out of memory. Each is replayed as if it were served and kept."
+            f"{ooms:,} requests ran out of memory. Each is replayed as if it were served and freed at once."
         )
     if snapshot.workspace_bytes:
         size = format_size(snapshot.workspace_bytes)

@@ -4,6 +4,9 @@
 
 #include "pool/torch.h"
 
+/* In a slot, until the next event frees it: a request that the recorded allocator never served. */
+#define REFUSED UINT64_MAX
+
 nb_replay *nb_replay_create(const nb_pool_options *options, const nb_replay_settings *settings) {
     nb_replay *replay = calloc(1, sizeof *replay);
     if (!replay) return NULL;
@@ -34,7 +37,10 @@ static nb_pool_status allocate(nb_replay *replay, const nb_replay_event *event) 
 }
 
 static nb_pool_status allocate_as_recorded(nb_replay *replay, const nb_replay_event *event) {
-    if (event->action == NB_REPLAY_OUT_OF_MEMORY) return NB_POOL_OK;
+    if (event->action == NB_REPLAY_OUT_OF_MEMORY) {
+        replay->addresses[event->slot] = REFUSED;
+        return NB_POOL_OK;
+    }
     replay->wanted_address = event->segment_address;
     if (replay->pool->options.policy == NB_POOL_EXPANDABLE) {
         bool small = nb_torch_is_small(nb_torch_block_bytes(replay->pool, event->bytes));
@@ -55,7 +61,7 @@ static nb_pool_status play(nb_replay *replay, const nb_replay_event *event) {
     }
     uint64_t address = replay->addresses[event->slot];
     replay->addresses[event->slot] = 0;
-    return nb_pool_free(replay->pool, address);
+    return address == REFUSED ? NB_POOL_OK : nb_pool_free(replay->pool, address);
 }
 
 static void plot(nb_replay *replay, const nb_replay_event *event) {

@@ -182,7 +182,7 @@ def test_a_replay_as_recorded_starts_from_the_recorded_state(policy):
     builder = TraceBuilder()
     builder.allocate("old", 4 * MIB, address=base + 2 * MIB)
     builder.allocate("new", 3 * MIB, address=base + 6 * MIB)
-    builder.allocate("refused", 2**40, action=Action.OUT_OF_MEMORY)
+    builder.refuse(2**40)
     builder.allocate("small", 1, address=2 * base, segment_address=2 * base)
     trace = replace(builder.finish("test", "test"), initial_blocks=1)
     segment = Segment(

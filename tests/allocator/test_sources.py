@@ -131,7 +131,7 @@ def test_unmapped_pages_rejoin_their_neighbours(read):
 def test_an_oom_is_the_request_it_was(read):
     oom = {"action": "oom", "size": 64 * MIB + 512, "device_free": 30 * MIB, "stream": 7}
     trace = read(snapshot([segment(0, 2 * MIB, [(0, 1024, 512)])], [event("alloc", 0, 512), oom]))
-    assert story(trace) == [("A", 512), ("O", 64 * MIB)]
+    assert story(trace) == [("A", 512), ("O", 64 * MIB), ("F", 64 * MIB)]
     assert trace.recorded.capacity_bytes == 32 * MIB
 
 
@@ -226,7 +226,7 @@ def test_batches_and_rows_give_the_same_events(read, monkeypatch):
     rng, live, lines = random.Random(1), [], ["time_us,action,id,size,stream,owner"]
     for step in range(70_000):  # Enough to spill to the temporary file.
         if step % 9001 == 9000:
-            lines.append(f"{step},empty_cache" if step % 2 else f'{step},oom,,77,0,"a,\nb"')
+            lines.append(f"{step},empty_cache" if step % 2 else f'{step},alloc,x{step},77,0,"a,\nb"')
         elif live and rng.random() < len(live) / 400:
             lines.append(f"{step},free,{live.pop(rng.randrange(len(live)))},,,")
         else:

@@ -3,8 +3,12 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
+from npubench.allocator import planned
+from npubench.allocator.analysis import analyse
+from npubench.allocator.sources import open_trace
 from npubench.cli.views.memory_tables import _size_at_least
 from npubench.device.models import open_model
 from npubench.device.sim.chips import load_chip
@@ -145,6 +149,39 @@ def test_a_model_needs_what_the_simulator_gives_it(stats):
     assert report["peak_live_bytes"] == model.weight_bytes + model.workspace_bytes + inputs
     short, long = (stats("bert-base", "--shape", f"input_ids:1,{tokens}") for tokens in (32, 512))
     assert short["peak_live_bytes"] < long["peak_live_bytes"]
+
+
+def test_an_onnx_file_gives_its_tensors_lifetimes(stats):
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        net (float[batch, 256] x) => (float[batch, 256] y) { h = MatMul(x, up)  y = MatMul(h, down) }
+    """)
+    for name, shape in (("up", (256, 1024)), ("down", (1024, 256))):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(shape, np.float32), name))
+    onnx.save(model, "net.onnx")
+    weights, sample = 2 * 256 * 1024 * 2, 256 * 4 + 1024 * 2 + 256 * 4  # fp16, but for x and y
+    for batch in (16, 64):  # whole tiles of 16 rows, so that nothing is padded
+        report = stats("net.onnx", "--batch", batch)
+        assert (report["policy"], report["peak_live_bytes"]) == ("planned", weights + batch * sample)
+
+
+def test_requests_that_ran_out_of_memory_do_not_add_up(stats, command):
+    retries = f"oom,,{100 * MIB}\n" * 9
+    command.write("oom.csv", f"action,id,size\nalloc,a,{20 * MIB}\n{retries}alloc,b,{50 * MIB}\nfree,b,\n")
+    report = stats("oom.csv", "--capacity", "120MiB")
+    assert (report["peak_live_bytes"], report["frees"], report["piling_up"]) == (120 * MIB, 1, [])
+    assert report["policies"]["planned"]["peak_reserved_bytes"] == 120 * MIB
+    torch = stats("oom.csv", "--capacity", "119MiB", code=1)["policies"]["torch"]
+    assert torch["failed_request"].items() >= {"event": 1, "size_bytes": 100 * MIB}.items()
+
+
+@pytest.mark.parametrize("policy", [None, "planned"])
+def test_a_trace_too_long_to_plan_gets_a_note(stats, monkeypatch, policy):
+    monkeypatch.setattr(planned, "MOST_EVENTS", 4)
+    with open_trace(Path("pinned.csv")) as trace:
+        report = analyse(trace, policy=policy)
+    assert (list(report.policies), report.policy) == (["ge", "torch", "expandable", "arena"], "torch")
+    assert report.warnings[0].startswith("planned is skipped")
 
 
 def test_a_leak_is_shown_and_its_name_stays_text(command):
