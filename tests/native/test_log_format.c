@@ -108,6 +108,29 @@ static void any_values_come_back(void) {
     CHECK_EQUAL(check_random_records(open_events()), 30000);
 }
 
+static void skipping_a_kind_leaves_the_others_whole(void) {
+    enum { COUNT = 3000 * NB_RECORD_ACCURACY };
+    write_random_records(COUNT);
+    for (nb_record_kind skipped = 0; skipped < NB_RECORD_ACCURACY; skipped++) {
+        nb_reader *whole = open_events();
+        nb_reader *skipping = open_events();
+        nb_reader_skip(skipping, skipped);
+        int passed = 0;
+        nb_record found;
+        for (nb_record expected; nb_reader_next(whole, &expected);) {
+            passed += expected.kind == skipped;
+            if (expected.kind == skipped) continue;
+            CHECK(nb_reader_next(skipping, &found) && found.kind == expected.kind);
+            CHECK(memcmp(found.fields, expected.fields, nb_kinds[found.kind].field_count * sizeof(int64_t)) ==
+                  0);
+        }
+        CHECK_EQUAL(passed, COUNT / NB_RECORD_ACCURACY);
+        CHECK(!nb_reader_next(skipping, &found) && !nb_reader_damage(skipping));
+        nb_reader_close(whole);
+        nb_reader_close(skipping);
+    }
+}
+
 static void a_blob_larger_than_any_buffer_comes_back(void) {
     size_t size = NB_LOG_BUFFER_BYTES + 3;
     char *text = memset(calloc(1, size + 1), 'x', size);
@@ -159,6 +182,7 @@ static void damaged_files_are_read_and_traced_safely(void) {
         nb_reader *reader = nb_reader_open(paths[NB_FILE_EVENTS], error, sizeof error);
         refused += !reader;
         if (!reader) continue;
+        if (round % 5 == 0) nb_reader_skip(reader, NB_RECORD_BATCH);
         nb_trace trace;
         nb_trace_start(&trace, &sink, nb_reader_origin(reader), -1);
         for (nb_record record; nb_reader_next(reader, &record);) nb_trace_write(&trace, &record);
@@ -177,6 +201,7 @@ int main(void) {
     RUN(any_bytes_make_a_json_string);
     RUN(every_kind_fits_the_format);
     RUN(any_values_come_back);
+    RUN(skipping_a_kind_leaves_the_others_whole);
     RUN(a_blob_larger_than_any_buffer_comes_back);
     RUN(a_file_cut_anywhere_reads_to_its_last_whole_record);
     RUN(damaged_files_are_read_and_traced_safely);
