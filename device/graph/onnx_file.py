@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -27,11 +28,12 @@ class OnnxFile:
     path: Path
     model: onnx.ModelProto  # tensors that are not worth_knowing have a type and a shape, and no data
     external_files: tuple[Path, ...]
+    own_digest: str  # of the very bytes that were parsed
 
     def digest(self) -> str:
         """The file's own SHA-256, or with external weights the SHA-256 of all the files' digests."""
         try:
-            digests = [_file_digest(path) for path in (self.path, *self.external_files)]
+            digests = [self.own_digest, *map(_file_digest, self.external_files)]
         except OSError as error:
             raise UsageError(f"cannot read {error.filename}: {error.strerror}") from error
         return hashlib.sha256("".join(digests).encode()).hexdigest() if self.external_files else digests[0]
@@ -47,7 +49,7 @@ def dtype_name(element_type: int) -> str:
 
 
 def read_onnx(path: Path) -> OnnxFile:
-    model = _parse(path)
+    model, digest = _parse_and_hash(path)
     external_files = set()
     nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
     for tensor in (*model.graph.initializer, *(t for node in nodes for t in _tensors_within(node))):
@@ -58,10 +60,18 @@ def read_onnx(path: Path) -> OnnxFile:
             tensor.CopyFrom(onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims))
     # Protobuf frees a message's memory only as a whole, so the weights go when this copy replaces it.
     skeleton = onnx.ModelProto.FromString(model.SerializeToString())
-    return OnnxFile(path, skeleton, tuple(sorted(external_files)))
+    return OnnxFile(path, skeleton, tuple(sorted(external_files)), digest)
 
 
-def _parse(path: Path) -> onnx.ModelProto:
+def _parse_and_hash(path: Path) -> tuple[onnx.ModelProto, str]:
+    """Each takes about a second a gigabyte, and hashing lets go of the GIL."""
+    content = _read(path)
+    with ThreadPoolExecutor(1) as hasher:
+        hashed = hasher.submit(hashlib.sha256, content)
+        return _parse(path, content), hashed.result().hexdigest()
+
+
+def _read(path: Path) -> bytes:
     try:
         if path.is_file() and path.stat().st_size > onnx.checker.MAXIMUM_PROTOBUF:
             raise UsageError(f"{path} is not an ONNX model: those keep weights beyond 2 GiB in other files")
@@ -71,6 +81,10 @@ def _parse(path: Path) -> onnx.ModelProto:
     if not content:
         raise UsageError(f"{path} is empty, not an ONNX model")
     _refuse_lfs_pointer(path, content)
+    return content
+
+
+def _parse(path: Path, content: bytes) -> onnx.ModelProto:
     try:
         model = onnx.ModelProto.FromString(content)
     except DecodeError as error:
