@@ -11,6 +11,7 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 
+from npubench.device.graph import onnx_file
 from npubench.device.graph.ir import Graph
 from npubench.device.graph.tensor import TensorSpec
 from npubench.device.models import open_model
@@ -334,11 +335,13 @@ def test_the_digest_is_the_files_sha256(write):
     assert open_model(path, text_shapes(4)).digest == hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
-def test_the_digest_covers_external_weights_and_is_remembered_by_size_and_time(external):
+def test_the_digest_covers_external_weights_and_is_remembered_until_they_change(external):
     path, weights = external
-    before, modified = open_model(path, text_shapes(4)).digest, weights.stat().st_mtime_ns
-    weights.write_bytes(b"\x01" + weights.read_bytes()[1:])
-    os.utime(weights, ns=(modified, modified))
+    before, was = open_model(path, text_shapes(4)).digest, weights.stat()
+    hashed = onnx_file._hash.cache_info().misses
     assert open_model(path, text_shapes(4)).digest == before
-    os.utime(weights, ns=(modified, modified + 10**9))
+    assert onnx_file._hash.cache_info().misses == hashed
+    while weights.stat().st_ctime_ns == was.st_ctime_ns:
+        weights.write_bytes(b"\x01" + weights.read_bytes()[1:])
+        os.utime(weights, ns=(was.st_atime_ns, was.st_mtime_ns))  # as cp -p does
     assert open_model(path, text_shapes(4)).digest != before
