@@ -67,12 +67,15 @@ nb_pool_status nb_pool_release_idle(nb_pool *pool, bool synchronize) {
     return status;
 }
 
-static nb_pool_status place(nb_pool *pool, const nb_request *request, nb_block **block) {
+static inline nb_pool_status place(nb_pool *pool, const nb_request *request, nb_block **block) {
     if (!nb_block_store_stock(&pool->records)) return NB_POOL_NO_HOST_MEMORY;
     return pool->policy->place(pool, request, block);
 }
 
-static nb_pool_status empty_cache_and_place(nb_pool *pool, const nb_request *request, nb_block **block) {
+/* Out of line, so that the usual request saves fewer registers. */
+__attribute__((noinline, cold)) static nb_pool_status empty_cache_and_place(nb_pool *pool,
+                                                                            const nb_request *request,
+                                                                            nb_block **block) {
     if (pool->policy->make_room && pool->policy->make_room(pool, request)) {
         nb_pool_status status = place(pool, request, block);
         if (status != NB_POOL_OUT_OF_MEMORY) return status;

@@ -4,8 +4,7 @@
 
 #define LARGEST_DEVICE (UINT64_C(1) << 44)
 
-nb_stream_cache *nb_cache_of_stream(nb_pool *pool, uint64_t stream) {
-    if (pool->caches && pool->caches->stream == stream) return pool->caches;
+nb_stream_cache *nb_switch_stream(nb_pool *pool, uint64_t stream) {
     nb_stream_cache **link = &pool->caches;
     while (*link && (*link)->stream != stream) link = &(*link)->next;
     nb_stream_cache *cache = *link;

@@ -2,8 +2,13 @@
 #pragma once
 #include "pool/policy.h"
 
-/* Finds or makes a stream's idle sets. NULL without host memory. */
-nb_stream_cache *nb_cache_of_stream(nb_pool *pool, uint64_t stream);
+/* Finds or makes a stream's idle sets, and puts them first. NULL without host memory. */
+nb_stream_cache *nb_switch_stream(nb_pool *pool, uint64_t stream);
+
+/* The same, with no call while the stream stays the same. */
+static inline nb_stream_cache *nb_cache_of_stream(nb_pool *pool, uint64_t stream) {
+    return pool->caches && pool->caches->stream == stream ? pool->caches : nb_switch_stream(pool, stream);
+}
 
 /* Reserves a segment whose pieces will go to `idle`. *block covers it, and is not yet in that set. */
 nb_pool_status nb_segment_reserve(nb_pool *pool, uint64_t bytes, uint64_t stream, nb_idle_set *idle,
