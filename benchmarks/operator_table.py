@@ -30,7 +30,11 @@ def _row(cells: dict[str, str]) -> Row:
     given = _given(cells["attrs"])
     outputs = _tensors(cells["output_shapes"], cells["output_dtypes"], given.get("out_format", "ND"))
     type = "Attention" if cells["op_type"] in ("MHA", "GQA") else cells["op_type"]
-    kernel = observed_kernel(type, inputs, outputs, _attributes(cells["op_family"], given, inputs))
+    attributes = _attributes(cells["op_family"], given, inputs)
+    # These time a whole PyTorch call. The 950PR's fastest are too short to hold four launches.
+    if (cells["chip"], cells["op_family"]) == ("910B2", "conv"):
+        attributes["converts_layouts"] = True
+    kernel = observed_kernel(type, inputs, outputs, attributes)
     return Row(
         cells["chip"],
         cells["op_family"],

@@ -11,7 +11,7 @@ import typer
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
 from ..loadgen.interrupts import raise_terminated
-from . import allocator_stats, compile, run
+from . import allocator_stats, calibrate, compile, run
 from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("run", cls=GroupedHelp, epilog=run.EXAMPLES)(run.run)
+app.command("calibrate", cls=GroupedHelp, epilog=calibrate.EXAMPLES)(calibrate.calibrate)
 app.command("allocator-stats", cls=GroupedHelp, epilog=allocator_stats.EXAMPLES)(
     allocator_stats.allocator_stats
 )

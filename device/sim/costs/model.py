@@ -55,7 +55,7 @@ def times(work: Work, constants: Constants, chip: Chip) -> Times:
     busy = (core**order + vec**order + (reading + writing) ** order) ** (1 / order)
     # A transfer goes at the slower of the core's port and the memory.
     mte2, mte3 = _larger(loading, reading), _larger(storing, writing)
-    launch = chip.kernel_overhead_ns * (k.floor + k.start * work.busy_share)
+    launch = chip.kernel_overhead_ns * (k.floor * work.launches + k.start * work.busy_share)
     return Times(launch + scalar + busy, mac, vec, mte1, mte2, mte3, scalar, hit)
 
 

@@ -30,6 +30,7 @@ class Work(NamedTuple):
     warm_read_bytes: float = 0  # warm operands are expected in L2
     warm_write_bytes: float = 0
     flops: float = 0
+    launches: float = 1
 
 
 def work_of(kernel: Kernel, chip: Chip) -> tuple[str, Tiling, Work]:
@@ -83,6 +84,9 @@ def _products(kernel: Kernel, tiling: Tiling, chip: Chip, traffic: Work) -> Work
     vec_cycles = results * sum(map(instructions, kernel.fused)) / (2 * _lanes(chip))
     if kernel.attributes.get("quantises_input"):
         vec_cycles += left.size * instructions("DynamicQuant") / (chip.cube_cores * _lanes(chip))
+    if kernel.attributes.get("converts_layouts"):  # a framework's call: three TransData kernels come with it
+        converted = sum(operand.size for operand in (*kernel.inputs[:2], kernel.outputs[0]))
+        traffic = traffic._replace(launches=4, ragged_elements=converted / chip.vector_cores)
     return traffic._replace(
         busy_share=tiling.blocks / chip.cube_cores,
         mac_cycles=_mac_cycles(results * depth, left.dtype, chip),

@@ -1,0 +1,168 @@
+"""msprof's op_summary and torch_npu's kernel_details: a row for each task that ran on the device.
+
+The columns' order and presence vary with CANN's version, the chip and the profiling level, so all are found
+by name, and most may be absent.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import UsageError
+from .csv_file import NoHeaderError, Table, column_key, open_table
+from .numbers import bare, is_missing
+
+_NAME = ("Op Name", "Name")
+_DURATION = ("Task Duration(us)", "Duration(us)", "Task Duration")
+_START = ("Task Start Time(us)", "Start Time(us)", "Task Start Time")
+_WAIT = ("Task Wait Time(us)", "Wait Time(us)", "Task Wait Time")
+_TYPE = ("OP Type", "Type")
+_CORE = ("Task Type", "Accelerator Core")
+_PIPE = re.compile(r"(aic|aiv)?(mac|vec|scalar|mte[123]|fixpipe)timeus")
+_OP_SUMMARY = re.compile(r"op_summary(_slice_(?P<slice>\d+))?.*\.csv(\.gz)?")
+_DTYPES = {
+    **{"float": "fp32", "float32": "fp32", "float16": "fp16", "double": "fp64", "bfloat16": "bf16"},
+    **dict.fromkeys(("hifloat8", "float8_e4m3fn", "float8_e5m2"), "fp8"),
+}
+_NS_PER_US = 1000
+
+
+class Tensor(NamedTuple):
+    shape: tuple[int, ...]  # as the device stores it; an axis that was not known is negative
+    dtype: str  # "fp16", "bf16", "fp32", "int8", ...
+    layout: str  # "ND", "NC1HWC0", ...
+
+
+class Task(NamedTuple):
+    """What the table lacks is None, or empty."""
+
+    name: str
+    type: str
+    core: str  # "AI_CORE", "AI_VECTOR_CORE", "MIX_AIC", "MIX_AIV", "AI_CPU", "COMMUNICATION", ...
+    start_ns: int | None  # since the Unix epoch
+    duration_ns: int
+    wait_ns: int | None  # since the previous task ended
+    device: int | None
+    stream: int | None
+    blocks: int | None
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    pipes_ns: dict[str, int]  # "mac", or "aic_mac" and "aiv_vec" where the cores are split
+
+
+def find_task_tables(path: Path) -> list[Path]:
+    """The file itself, or the tables anywhere under a folder, with no task in two of them."""
+    if not path.is_dir():
+        return [path]
+    details = sorted(path.rglob("kernel_details*.csv*"))
+    # Exporting again leaves the earlier tables in place, under earlier stamps.
+    newest = {
+        (file.parent, int(match["slice"] or 0)): file
+        for file in sorted(path.rglob("op_summary*"))
+        if (match := _OP_SUMMARY.fullmatch(file.name))
+    }
+    # torch_npu makes its kernel_details from an op_summary that it keeps nearby.
+    captures = {
+        file.parent.parent if file.parent.name == "ASCEND_PROFILER_OUTPUT" else file.parent
+        for file in details
+    }
+    details = [file for file in details if file.name.endswith((".csv", ".csv.gz"))]
+    tables = details + [newest[key] for key in sorted(newest) if captures.isdisjoint(newest[key].parents)]
+    if not tables:
+        raise UsageError(
+            f"{path} holds no op_summary*.csv or kernel_details.csv; "
+            "a raw profile must first be exported with msprof --export=on"
+        )
+    return tables
+
+
+def read_tasks(path: Path, *, pipes: bool = False) -> Iterator[Task]:
+    """Streams a table, or a folder's. Rows without a duration are left out, and pipes unless asked for."""
+    for file in find_task_tables(path):
+        try:
+            with open_table(file, _is_header) as table:
+                yield from _tasks(table, pipes)
+        except NoHeaderError:
+            raise UsageError(
+                f"{file} is not an op_summary or kernel_details table: it has no header row with a task's "
+                "name, type and duration"
+            ) from None
+
+
+def _is_header(keys: list[str]) -> bool:
+    return all(
+        any(column_key(title) in keys for title in titles) for titles in (_NAME, _DURATION, _TYPE + _CORE)
+    )
+
+
+def _tasks(table: Table, with_pipes: bool) -> Iterator[Task]:
+    def text(*titles: str) -> Callable[[list[str]], str]:
+        index = table.column(*titles)
+        return (lambda row: "") if index is None else (lambda row: _text(row[index]))
+
+    def number(*titles: str, scale: int = 1) -> Callable[[list[str]], int | None]:
+        index = table.column(*titles)
+        return (lambda row: None) if index is None else (lambda row: table.number(row, index, scale))
+
+    def tensors(side: str) -> Callable[[list[str]], tuple[Tensor, ...]]:
+        columns = [table.column(f"{side} {what}") for what in ("Shapes", "Data Types", "Formats")]
+
+        def read(row: list[str]) -> tuple[Tensor, ...]:
+            try:
+                return _tensors(*["N/A" if index is None else row[index] for index in columns])
+            except ValueError:
+                table.refuse_cell(row, table.require(f"{side} Shapes"), "is not a list of shapes")
+
+        return read
+
+    name, type, core = text(*_NAME), text(*_TYPE), text(*_CORE)
+    start, duration, wait = (number(*titles, scale=_NS_PER_US) for titles in (_START, _DURATION, _WAIT))
+    device, stream, blocks = number("Device_id"), number("Stream ID"), number("Block Num", "Block Dim")
+    inputs, outputs = tensors("Input"), tensors("Output")
+    pipes = {
+        "_".join(filter(None, match.groups())): index
+        for index, key in enumerate(table.keys)
+        if with_pipes and (match := _PIPE.fullmatch(key))
+    }
+    for row in table.rows():
+        if (duration_ns := duration(row)) is None:
+            continue
+        if duration_ns < 0:
+            table.refuse_cell(row, table.require(*_DURATION), "is negative")
+        yield Task(
+            name(row),
+            type(row),
+            core(row),
+            start(row),
+            duration_ns,
+            wait(row),
+            device(row),
+            stream(row),
+            blocks(row),
+            inputs(row),
+            outputs(row),
+            {pipe: ns for pipe, index in pipes.items() if (ns := table.number(row, index, _NS_PER_US))},
+        )
+
+
+@lru_cache(maxsize=1 << 14)
+def _text(cell: str) -> str:
+    return "" if is_missing(cell) else cell.strip()
+
+
+@lru_cache(maxsize=1 << 14)
+def _tensors(shapes: str, dtypes: str, layouts: str) -> tuple[Tensor, ...]:
+    """An empty shape is a scalar. An optional operand that was not given has no type, and is left out."""
+    if is_missing(shapes) and (bare(shapes) or is_missing(dtypes)):
+        return ()
+    all_dtypes, all_layouts = _text(dtypes).lower().split(";"), _text(layouts).upper().split(";")
+    tensors = []
+    for index, sizes in enumerate(bare(shapes).split(";")):
+        dtype = "".join(all_dtypes[index : index + 1]).strip().removeprefix("dt_")
+        layout = "".join(all_layouts[index : index + 1]).strip().removeprefix("FORMAT_")
+        shape = tuple(int(size) for size in sizes.split(",") if size.strip())
+        if shape or dtype not in ("", "undefined"):
+            tensors.append(Tensor(shape, _DTYPES.get(dtype, dtype), layout))
+    return tuple(tensors)
