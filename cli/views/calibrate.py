@@ -30,7 +30,7 @@ def calibration_view(report: dict[str, Any]) -> Group:
     lines = [f"The total time is off by {before:+.1f}% before and {after:+.1f}% after."]
     lines += [f"Left out: {counted(count, 'row')} {why}." for why, count in report["skipped_rows"].items()]
     if path := report["path"]:
-        lines.append(f"Wrote {path}. Use it with --device {shlex.quote('sim:' + path)}")
+        lines += [f"Wrote {path}", f"Use it with --device {shlex.quote('sim:' + path)}"]
     else:
         lines.append("Nothing was written: add -o my-card.yaml to keep the fit.")
     kernels = f"{counted(report['kernels'], 'distinct kernel')} in {counted(report['rows'], 'row')}"
@@ -40,5 +40,5 @@ def calibration_view(report: dict[str, Any]) -> Group:
         "",
         table,
         "",
-        *map(printable, lines),
+        *(Text(printable(line), no_wrap=True, overflow="ignore") for line in lines),
     )

@@ -117,7 +117,7 @@ def _distinct_kernels(profile: Path) -> tuple[list[Measurement], list[int], dict
     for task in read_tasks(profile):
         recorded[task.type, task.inputs, task.outputs, _unusable(task)].append(task.duration_ns)
     # Labels that mean the same to the model, such as ND and NCHW, must not make two kernels of one.
-    kernels, durations, skipped = {}, defaultdict(list), Counter[str]()
+    kernels, durations, skipped = {}, defaultdict[str, list[int]](list), Counter[str]()
     for (type, inputs, outputs, reason), times in recorded.items():
         if not reason and any(not _is_plausible(tensor.shape) for tensor in inputs + outputs):
             reason = _NO_SHAPES

@@ -60,11 +60,10 @@ class Tiling:
 class Kernel:
     """Inputs are in ONNX's order. The cost model reads these attributes, all of them optional:
 
-    convolutions    groups, strides
-    matrix products transpose_a
+    convolutions    groups; converts_layouts, if that is part of its time
+    matrix products transpose_a; quantises_input, likewise
     attention       causal; batch, heads, kv_heads, head_dim (else inputs are batch, heads, length, head_dim)
     softmax, norms  axis, or a group norm's groups
-    pooling         kernel_shape
     transposes      perm
     """
 

@@ -89,6 +89,10 @@ def test_a_depthwise_convolution_wastes_the_cube():
     assert tile(depthwise, CHIP).padded == (16, 8 * 56 * 56, 16, 16 * 9)
 
 
+def test_a_softmax_over_an_outer_axis_uses_every_core():
+    assert tile(kernel("SoftmaxV2", [(64, 4096)], (64, 4096), axis=0), CHIP).blocks == CHIP.vector_cores
+
+
 def test_a_gather_reads_only_what_it_returns():
     assert cost(kernel("GatherV2", [(30000, 768), (8,)], (8, 768)), CHIP).memory_bytes == 2 * (
         2 * 8 * 768 + 8

@@ -8,7 +8,8 @@ from npubench.records.msprof import Tensor, find_task_tables, read_tasks
 
 OLD_310P = (
     "Model Name,Op Name,OP Type,Task Type,Task Start Time,Task Duration(us),Block Dim,Input Shapes,"
-    "Input Data Types,Input Formats,Output Shapes,Output Data Types,Output Formats,mac_time(us),vec_time(us)\r\n"
+    "Input Data Types,Input Formats,Output Shapes,Output Data Types,Output Formats,"
+    "mac_time(us),vec_time(us)\r\n"
     'm,mul,Mul,AI_CORE,"1736408883704643.212\t",2.5,8,"""4,8;;""",DT_BF16;FLOAT;DT_UNDEFINED,'
     'FORMAT_ND;ND;NULL,"""""",FLOAT16,ND,N/A,1.25\r\n'
     "m,lost,Mul,AI_CORE,N/A,N/A,8,N/A,N/A,N/A,N/A,N/A,N/A,N/A,N/A\r\n"

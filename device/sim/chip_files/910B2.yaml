@@ -14,22 +14,22 @@ kernel_overhead_ns: 4_000
 split_cores: true
 # The rest is fitted: a script in benchmarks/ rewrites it.
 accuracy:
-  median_percent: 25.4
+  median_percent: 27.0
   p90_percent: 60.8
   measured_on: "51 held-out single operators (no matmul, few slow cases); whole models are unchecked"
 costs:
   matmul: {floor: 1.367, start: 0.02231, mac: 1.026, vec: 1.788, load: 0.5299, store: 0.3034, memory: 0.8383, l2: 1.085, step: 7.642, ragged: 0.1, overlap: 0.3521}
   matmul_int8: {floor: 1.367, start: 0.06821, mac: 1.066, vec: 6.448, load: 0.2494, store: 8.424, memory: 0.8253, l2: 1.081, step: 27.75, ragged: 0.1, overlap: 0.2698}
-  conv: {floor: 1.386, start: 0.08362, mac: 1.074, vec: 2.062, load: 0.41, store: 1.289, memory: 0.8133, l2: 1.091, step: 91.34, ragged: 0.6473, overlap: 0.2863}
-  attention: {floor: 3.66, start: 0.08783, mac: 1.092, vec: 1.022, load: 0.2901, store: 0.8412, memory: 0.8134, l2: 1.109, step: 847.7, ragged: 0.1453, overlap: 0.1867}
-  attention_decode: {floor: 19.99, start: 0.07693, mac: 1.073, vec: 1.586, load: 0.4722, store: 1.64, memory: 0.8368, l2: 1.071, step: 288.8, ragged: 0.1453, overlap: 0.08484}
-  elementwise: {floor: 0.2285, start: 0.4081, mac: 1.15, vec: 5.521, load: 3.818, store: 1.067, memory: 1.033, l2: 1.011, step: 565.8, ragged: 0.2389, overlap: 1.11}
-  activation: {floor: 0.3072, start: 0.4909, mac: 1.15, vec: 3.226, load: 2.742, store: 1.053, memory: 1.021, l2: 1.026, step: 136.4, ragged: 0.1081, overlap: 3.036}
-  cast: {floor: 0.6422, start: 0.6644, mac: 1.15, vec: 2.8, load: 3.117, store: 1.107, memory: 1.032, l2: 1.017, step: 136.4, ragged: 0.1081, overlap: 1.715}
-  softmax: {floor: 1.456, start: 0.7374, mac: 1.15, vec: 3.329, load: 3.127, store: 1.108, memory: 1.029, l2: 1.018, step: 179, ragged: 0.0881, overlap: 2.067}
-  norm: {floor: 0.4097, start: 1.982, mac: 1.15, vec: 1.97, load: 3.392, store: 1.139, memory: 1.031, l2: 1.018, step: 86.75, ragged: 0.1077, overlap: 1.846}
-  reduce: {floor: 0.6422, start: 0.6644, mac: 1.15, vec: 2.8, load: 3.117, store: 1.107, memory: 1.032, l2: 1.017, step: 136.4, ragged: 0.1081, overlap: 1.715}
-  transdata: {floor: 0.6422, start: 0.6644, mac: 1.15, vec: 2.8, load: 3.117, store: 1.107, memory: 1.032, l2: 1.017, step: 136.4, ragged: 0.1081, overlap: 1.715}
-  transpose: {floor: 1.848, start: 0.7344, mac: 1.15, vec: 2.751, load: 8.266, store: 1.296, memory: 1.034, l2: 1.015, step: 136.4, ragged: 0.08209, overlap: 1.321}
-  move: {floor: 0.6422, start: 0.6644, mac: 1.15, vec: 2.8, load: 3.117, store: 1.107, memory: 1.032, l2: 1.017, step: 136.4, ragged: 0.1081, overlap: 1.715}
-  other: {floor: 0.6422, start: 0.6644, mac: 1.15, vec: 2.8, load: 3.117, store: 1.107, memory: 1.032, l2: 1.017, step: 136.4, ragged: 0.1081, overlap: 1.715}
+  conv: {floor: 1.386, start: 0.08362, mac: 1.074, vec: 2.064, load: 0.4114, store: 1.29, memory: 0.8111, l2: 1.092, step: 91.35, ragged: 0.6472, overlap: 0.2861}
+  attention: {floor: 3.66, start: 0.08784, mac: 1.092, vec: 1.023, load: 0.2912, store: 0.8414, memory: 0.8112, l2: 1.11, step: 847.6, ragged: 0.1453, overlap: 0.1866}
+  attention_decode: {floor: 19.99, start: 0.07693, mac: 1.073, vec: 1.589, load: 0.4755, store: 1.641, memory: 0.8341, l2: 1.072, step: 289.1, ragged: 0.1453, overlap: 0.08471}
+  elementwise: {floor: 0.2175, start: 0.4162, mac: 1.15, vec: 4.44, load: 3.853, store: 1.051, memory: 1.027, l2: 1.012, step: 576.1, ragged: 0.2457, overlap: 1.1}
+  activation: {floor: 0.2968, start: 0.501, mac: 1.15, vec: 3.225, load: 2.742, store: 1.037, memory: 1.015, l2: 1.027, step: 229.3, ragged: 0.09938, overlap: 3.005}
+  cast: {floor: 0.5853, start: 0.6664, mac: 1.15, vec: 2.531, load: 3.111, store: 1.087, memory: 1.025, l2: 1.018, step: 229.3, ragged: 0.09938, overlap: 1.712}
+  softmax: {floor: 0.7487, start: 0.7059, mac: 1.15, vec: 2.5, load: 3.003, store: 1.074, memory: 1.021, l2: 1.02, step: 5924, ragged: 0.04539, overlap: 2.049}
+  norm: {floor: 0.4073, start: 1.991, mac: 1.15, vec: 1.964, load: 3.376, store: 1.118, memory: 1.025, l2: 1.019, step: 97.71, ragged: 0.108, overlap: 1.845}
+  reduce: {floor: 0.5853, start: 0.6664, mac: 1.15, vec: 2.531, load: 3.111, store: 1.087, memory: 1.025, l2: 1.018, step: 229.3, ragged: 0.09938, overlap: 1.712}
+  transdata: {floor: 0.5853, start: 0.6664, mac: 1.15, vec: 2.531, load: 3.111, store: 1.087, memory: 1.025, l2: 1.018, step: 229.3, ragged: 0.09938, overlap: 1.712}
+  transpose: {floor: 1.706, start: 0.7471, mac: 1.15, vec: 2.493, load: 8.464, store: 1.264, memory: 1.027, l2: 1.016, step: 229.3, ragged: 0.07903, overlap: 1.345}
+  move: {floor: 0.5853, start: 0.6664, mac: 1.15, vec: 2.531, load: 3.111, store: 1.087, memory: 1.025, l2: 1.018, step: 229.3, ragged: 0.09938, overlap: 1.712}
+  other: {floor: 0.5853, start: 0.6664, mac: 1.15, vec: 2.531, load: 3.111, store: 1.087, memory: 1.025, l2: 1.018, step: 229.3, ragged: 0.09938, overlap: 1.712}

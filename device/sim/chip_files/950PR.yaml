@@ -15,22 +15,22 @@ split_cores: true
 fp32_slowdown: 2
 # The rest is fitted: a script in benchmarks/ rewrites it.
 accuracy:
-  median_percent: 9.0
-  p90_percent: 67.0
+  median_percent: 8.8
+  p90_percent: 30.4
   measured_on: "74 held-out single operators (no matmul); whole models are unchecked"
 costs:
-  matmul: {floor: 1.444, start: 0.5613, mac: 1.214, vec: 0.8731, load: 1.046, store: 1.254, memory: 1.048, l2: 0.9119, step: 48.22, ragged: 0.1, overlap: 1.98}
-  matmul_int8: {floor: 1.444, start: 0.5613, mac: 1.214, vec: 0.8731, load: 1.046, store: 1.254, memory: 1.048, l2: 0.9119, step: 48.22, ragged: 0.1, overlap: 1.98}
-  conv: {floor: 1.71, start: 0.7407, mac: 1.487, vec: 0.8731, load: 1.416, store: 1.228, memory: 1.048, l2: 0.9119, step: 44.61, ragged: 0.1, overlap: 1.978}
-  attention: {floor: 2.863, start: 0.5812, mac: 1.133, vec: 0.4797, load: 0.8267, store: 1.575, memory: 1.048, l2: 0.9121, step: 11.42, ragged: 0.1, overlap: 2.357}
-  attention_decode: {floor: 11.13, start: 0.5764, mac: 1.217, vec: 0.925, load: 1.022, store: 1.28, memory: 1.037, l2: 0.9111, step: 11.89, ragged: 0.1, overlap: 2.196}
-  elementwise: {floor: 0.33, start: 0.4442, mac: 1.15, vec: 0.6111, load: 3.847, store: 0.6088, memory: 1.043, l2: 0.9135, step: 12.74, ragged: 0.1101, overlap: 2.133}
-  activation: {floor: 0.4925, start: 0.5171, mac: 1.15, vec: 1.035, load: 3.688, store: 0.6067, memory: 1.044, l2: 0.9163, step: 95.34, ragged: 0.06618, overlap: 2.522}
-  cast: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
-  softmax: {floor: 0.2611, start: 1.794, mac: 1.15, vec: 0.1521, load: 0.422, store: 0.2247, memory: 1.057, l2: 0.8833, step: 2910, ragged: 0.007352, overlap: 2.118}
-  norm: {floor: 1.769, start: 0.2931, mac: 1.15, vec: 0.5035, load: 3.274, store: 0.5987, memory: 1.046, l2: 0.9157, step: 19.32, ragged: 0.02249, overlap: 1.969}
-  reduce: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
-  transdata: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
-  transpose: {floor: 0.7824, start: 0.5733, mac: 1.15, vec: 0.6912, load: 7.852, store: 0.621, memory: 1.051, l2: 0.9107, step: 95.34, ragged: 0.2022, overlap: 1.144}
-  move: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
-  other: {floor: 0.6229, start: 0.55, mac: 1.15, vec: 0.6074, load: 2.315, store: 0.56, memory: 1.048, l2: 0.9119, step: 95.34, ragged: 0.06618, overlap: 1.837}
+  matmul: {floor: 1.467, start: 0.5596, mac: 1.213, vec: 0.8742, load: 1.05, store: 1.249, memory: 1.036, l2: 0.9892, step: 48.64, ragged: 0.1, overlap: 1.956}
+  matmul_int8: {floor: 1.467, start: 0.5596, mac: 1.213, vec: 0.8742, load: 1.05, store: 1.249, memory: 1.036, l2: 0.9892, step: 48.64, ragged: 0.1, overlap: 1.956}
+  conv: {floor: 1.71, start: 0.7383, mac: 1.48, vec: 0.8742, load: 1.429, store: 1.223, memory: 1.036, l2: 0.9892, step: 44.98, ragged: 0.1, overlap: 1.955}
+  attention: {floor: 2.869, start: 0.5789, mac: 1.132, vec: 0.4756, load: 0.828, store: 1.56, memory: 1.036, l2: 0.9894, step: 11.45, ragged: 0.1, overlap: 2.327}
+  attention_decode: {floor: 12.42, start: 0.5737, mac: 1.217, vec: 0.9366, load: 1.028, store: 1.277, memory: 1.028, l2: 0.9886, step: 12.5, ragged: 0.1, overlap: 2.146}
+  elementwise: {floor: 0.5101, start: 0.2513, mac: 1.15, vec: 0.8727, load: 3.602, store: 1.031, memory: 1.032, l2: 0.9906, step: 9.398, ragged: 0.0947, overlap: 1.881}
+  activation: {floor: 0.7393, start: 0.2643, mac: 1.15, vec: 1.019, load: 3.175, store: 1.123, memory: 1.037, l2: 0.99, step: 51.67, ragged: 0.07268, overlap: 2.186}
+  cast: {floor: 0.8552, start: 0.2678, mac: 1.15, vec: 0.8741, load: 2.925, store: 1.09, memory: 1.036, l2: 0.9892, step: 51.67, ragged: 0.07268, overlap: 1.603}
+  softmax: {floor: 1.363, start: 0.2741, mac: 1.15, vec: 0.6052, load: 2.652, store: 1.049, memory: 1.036, l2: 0.9839, step: 64.83, ragged: 0.02222, overlap: 1.454}
+  norm: {floor: 1.845, start: 0.1863, mac: 1.15, vec: 0.5303, load: 2.82, store: 1.077, memory: 1.036, l2: 0.9908, step: 16.13, ragged: 0.01909, overlap: 1.723}
+  reduce: {floor: 0.8552, start: 0.2678, mac: 1.15, vec: 0.8741, load: 2.925, store: 1.09, memory: 1.036, l2: 0.9892, step: 51.67, ragged: 0.07268, overlap: 1.603}
+  transdata: {floor: 0.8552, start: 0.2678, mac: 1.15, vec: 0.8741, load: 2.925, store: 1.09, memory: 1.036, l2: 0.9892, step: 51.67, ragged: 0.07268, overlap: 1.603}
+  transpose: {floor: 1.074, start: 0.2717, mac: 1.15, vec: 1.042, load: 7.318, store: 1.287, memory: 1.038, l2: 0.9881, step: 51.67, ragged: 0.1939, overlap: 1.097}
+  move: {floor: 0.8552, start: 0.2678, mac: 1.15, vec: 0.8741, load: 2.925, store: 1.09, memory: 1.036, l2: 0.9892, step: 51.67, ragged: 0.07268, overlap: 1.603}
+  other: {floor: 0.8552, start: 0.2678, mac: 1.15, vec: 0.8741, load: 2.925, store: 1.09, memory: 1.036, l2: 0.9892, step: 51.67, ragged: 0.07268, overlap: 1.603}

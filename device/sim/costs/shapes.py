@@ -11,7 +11,7 @@ _PADDED_LAYOUTS = ("NC1HWC0", "FRACTAL_NZ", "FRACTAL_Z")
 
 
 class Products(NamedTuple):
-    """`count` products of an M x K and a K x N matrix."""
+    """Some products of an M x K and a K x N matrix."""
 
     products: int
     m: int
@@ -131,7 +131,7 @@ def _kept_run(kernel: Kernel) -> int:
     if not order or len(order) != len(source.shape):
         if source.layout == "FRACTAL_NZ" or result.layout == "FRACTAL_NZ":
             return CUBE_EDGE**2
-        last = _from_end(result, 1)
+        last = _from_end(result, 1) or 1
         return last if _from_end(source, 1) % last == 0 else 1
     run = 1
     for axis in reversed(range(len(order))):
@@ -147,7 +147,10 @@ def _normalised_length(kernel: Kernel) -> int:
         return prod(shape[1:]) // int(kernel.attributes.get("groups", 1))
     if name.startswith("instancenorm"):
         return prod(shape[2:])
-    return prod(shape[int(kernel.attributes.get("axis", -1)) :])
+    extent, *inner = shape[int(kernel.attributes.get("axis", -1)) :] or (1,)
+    if family_of(kernel.type) == "softmax":  # the columns of an outer axis are independent
+        return extent * min(prod(inner), CUBE_EDGE)
+    return extent * prod(inner)
 
 
 def _broadcast_run(operand: Operand, result: Operand) -> int:
