@@ -124,7 +124,7 @@ def test_recorded_layouts_give_back_the_logical_shapes():
 
 
 def test_a_fit_recovers_a_chip_and_extrapolates_despite_an_outlier():
-    truth = replace(CHIP, costs={"matmul": Constants(floor=2, mac=1.6, memory=1.5)})
+    truth = replace(CHIP, costs={"matmul": Constants(floor=2, mac=2, memory=1.8)})
     sizes = [16, 128, 512, 2048]
     seen = [Measurement(k := matmul(m, n, d), ns(k, truth)) for m in sizes for n in sizes for d in sizes]
     seen[9] = replace(seen[9], duration_ns=50 * seen[9].duration_ns)
