@@ -125,13 +125,19 @@ def test_recorded_layouts_give_back_the_logical_shapes():
 
 def test_a_fit_recovers_a_chip_and_extrapolates_despite_an_outlier():
     truth = replace(CHIP, costs={"matmul": Constants(floor=2, mac=2, memory=1.8)})
-    sizes = [16, 128, 512, 2048]
+    sizes = [16, 256, 1024, 4096]  # the cube and the memory must each limit some, or the fit cannot see them
     seen = [Measurement(k := matmul(m, n, d), ns(k, truth)) for m in sizes for n in sizes for d in sizes]
     seen[9] = replace(seen[9], duration_ns=50 * seen[9].duration_ns)
     larger = [Measurement(k := matmul(m, 8192, 8192), ns(k, truth)) for m in (16, 8192)]
     start = replace(CHIP, costs={})
     assert min(percentage_errors(start, larger)) > 20
     assert max(percentage_errors(fit(start, seen), larger)) < 6
+
+
+def test_a_fit_leaves_a_chip_alone_when_it_is_already_right():
+    chip = replace(CHIP, costs={"conv": Constants(memory=0.5, mac=1)})
+    seen = [Measurement(k := matmul(size, size, size), ns(k, chip)) for size in (16, 256, 4096)]
+    assert fit(chip, seen).costs["conv"] == pytest.approx(chip.costs["conv"], rel=0.01)
 
 
 @pytest.fixture(scope="module")

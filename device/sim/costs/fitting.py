@@ -51,12 +51,12 @@ def fit(chip: Chip, measurements: Iterable[Measurement]) -> Chip:
     columns: Any = np.array(rows, dtype=float).T
     all_work, log_durations = Work(*columns[:-1]), np.log(columns[-1])
     starts = np.array([chip.constants(family) for family in FAMILIES], dtype=float)
-    moves = _moves(set(families))
+    least = np.minimum(_LEAST, 0.98 * starts)  # a chip's file may already hold less
+    room, moves = starts - least, _moves(set(families))
 
     def constants_at(trials: Array) -> Array:
         """Only the part of a constant above its least value is scaled."""
-        room = np.maximum(starts - _LEAST, 0.02 * _LEAST)
-        values: Array = np.clip(_LEAST + room * np.exp(np.tensordot(trials, moves, 1)), *CONSTANT_RANGE)
+        values: Array = np.clip(least + room * np.exp(np.tensordot(trials, moves, 1)), *CONSTANT_RANGE)
         return values
 
     def log_errors(trials: Array) -> Array:
