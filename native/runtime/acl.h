@@ -12,15 +12,18 @@ typedef struct nb_acl_event nb_acl_event;
 typedef struct nb_acl_description nb_acl_description;
 typedef struct nb_acl_buffer nb_acl_buffer;
 typedef struct nb_acl_dataset nb_acl_dataset;
+typedef struct nb_acl_tensor nb_acl_tensor; /* aclTensorDesc */
 
 enum {
     NB_ACL_OK = 0,
     NB_ACL_BAD_PARAMETER = 100000,
     NB_ACL_NOT_INITIALISED = 100001,
     NB_ACL_REPEATED_INIT = 100002,
+    NB_ACL_BAD_FILE = 100003,
     NB_ACL_BAD_MODEL_ID = 100011,
     NB_ACL_UNREADABLE_MODEL = 100013,
     NB_ACL_REPEATED_FINALIZE = 100037,
+    NB_ACL_STUB_LIBRARY = 100039,
     NB_ACL_BAD_RUNTIME_PARAMETER = 107000,
     NB_ACL_BAD_DEVICE = 107001,
     NB_ACL_NO_CONTEXT = 107002,
@@ -33,6 +36,7 @@ enum {
     NB_ACL_NO_HOST_MEMORY = 200000,
     NB_ACL_UNSUPPORTED = 207000,
     NB_ACL_ALLOCATION_FAILED = 207001,
+    NB_ACL_NO_DEVICE = 207004,
     NB_ACL_OUT_OF_EVENTS = 207007,
     NB_ACL_OUT_OF_STREAMS = 207008,
     NB_ACL_OUT_OF_MEMORY = 207018,
@@ -41,19 +45,36 @@ enum {
 };
 
 enum { NB_ACL_HUGE_PAGES_FIRST = 0 };
-enum { NB_ACL_HOST_TO_DEVICE = 1, NB_ACL_DEVICE_TO_HOST = 2 };
+enum { NB_ACL_HOST_TO_DEVICE = 1, NB_ACL_DEVICE_TO_HOST = 2, NB_ACL_DEVICE_TO_DEVICE = 3 };
+enum { NB_ACL_RUNS_ON_DEVICE = 0, NB_ACL_RUNS_ON_HOST = 1 };
+enum { NB_ACL_DDR = 0, NB_ACL_HBM = 1 };
 enum { NB_ACL_EVENT_SYNC = 1, NB_ACL_EVENT_TIME_LINE = 8 };
 enum { NB_ACL_EVENT_PENDING = 0, NB_ACL_EVENT_DONE = 1 };
 
 #define NB_ACL_ALIGNMENT 64
 #define NB_ACL_MAX_GEARS 128
-/* The extra input of a model with batch gears. It holds the chosen gear. */
+#define NB_ACL_MAX_DIMS 128
+#define NB_ACL_MAX_NAME 128
+/* The extra input of a model with gears of batch, image size or dims. It holds the chosen gear. */
 #define NB_ACL_GEAR_INPUT "ascend_mbatch_shape_data"
 
 typedef struct {
     size_t count;
     uint64_t batch[NB_ACL_MAX_GEARS];
 } nb_acl_gears;
+
+/* aclmdlHW */
+typedef struct {
+    size_t count;
+    uint64_t height_and_width[NB_ACL_MAX_GEARS][2];
+} nb_acl_image_sizes;
+
+/* aclmdlIODims. A gear of dims lists the axes of all inputs, one input after another. */
+typedef struct {
+    char name[NB_ACL_MAX_NAME];
+    size_t count;
+    int64_t dims[NB_ACL_MAX_DIMS];
+} nb_acl_dims;
 
 static inline size_t nb_round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -120,14 +141,71 @@ static inline size_t nb_acl_padded(size_t bytes) { return nb_round_up(bytes, 32)
       (description, index)) \
     X(nb_acl_buffer *, aclCreateDataBuffer, (void *address, size_t bytes), (address, bytes)) \
     X(nb_acl_dataset *, aclmdlCreateDataset, (void), ())
+
+/* What finding a card, describing an .om file and choosing its shapes take. Every CANN has them. Where one
+ * asks for the index of a model's gears, that is SIZE_MAX. */
+#define NB_ACL_CARD_STATUS_FUNCTIONS(X) \
+    X(nb_acl_status, aclrtGetDeviceCount, (uint32_t *count), (count)) \
+    X(nb_acl_status, aclrtGetRunMode, (int *mode), (mode)) \
+    X(nb_acl_status, aclrtGetMemInfo, (int kind, size_t *available, size_t *total), (kind, available, total)) \
+    X(nb_acl_status, aclmdlLoadFromFile, (const char *path, uint32_t *id), (path, id)) \
+    X(nb_acl_status, aclmdlQuerySize, (const char *path, size_t *work, size_t *weights), (path, work, weights)) \
+    X(nb_acl_status, aclmdlGetInputDims, (const nb_acl_description *description, size_t index, nb_acl_dims *dims), \
+      (description, index, dims)) \
+    X(nb_acl_status, aclmdlGetOutputDims, (const nb_acl_description *description, size_t index, nb_acl_dims *dims), \
+      (description, index, dims)) \
+    X(nb_acl_status, aclmdlGetCurOutputDims, \
+      (const nb_acl_description *description, size_t index, nb_acl_dims *dims), (description, index, dims)) \
+    X(nb_acl_status, aclmdlGetDynamicHW, \
+      (const nb_acl_description *description, size_t index, nb_acl_image_sizes *sizes), \
+      (description, index, sizes)) \
+    X(nb_acl_status, aclmdlSetDynamicHWSize, \
+      (uint32_t id, nb_acl_dataset *inputs, size_t index, uint64_t height, uint64_t width), \
+      (id, inputs, index, height, width)) \
+    X(nb_acl_status, aclmdlGetInputDynamicGearCount, \
+      (const nb_acl_description *description, size_t index, size_t *count), (description, index, count)) \
+    X(nb_acl_status, aclmdlGetInputDynamicDims, \
+      (const nb_acl_description *description, size_t index, nb_acl_dims *gears, size_t count), \
+      (description, index, gears, count)) \
+    X(nb_acl_status, aclmdlSetInputDynamicDims, \
+      (uint32_t id, nb_acl_dataset *inputs, size_t index, const nb_acl_dims *dims), (id, inputs, index, dims)) \
+    X(nb_acl_status, aclmdlSetDatasetTensorDesc, (nb_acl_dataset *dataset, nb_acl_tensor *tensor, size_t index), \
+      (dataset, tensor, index)) \
+    X(nb_acl_status, aclGetTensorDescDimV2, (const nb_acl_tensor *tensor, size_t axis, int64_t *size), \
+      (tensor, axis, size))
+
+#define NB_ACL_CARD_VALUE_FUNCTIONS(X) \
+    X(const char *, aclrtGetSocName, (void), ()) \
+    X(const char *, aclmdlGetInputNameByIndex, (const nb_acl_description *description, size_t index), \
+      (description, index)) \
+    X(const char *, aclmdlGetOutputNameByIndex, (const nb_acl_description *description, size_t index), \
+      (description, index)) \
+    X(int, aclmdlGetInputDataType, (const nb_acl_description *description, size_t index), (description, index)) \
+    X(int, aclmdlGetOutputDataType, (const nb_acl_description *description, size_t index), (description, index)) \
+    X(int, aclmdlGetInputFormat, (const nb_acl_description *description, size_t index), (description, index)) \
+    X(nb_acl_tensor *, aclCreateTensorDesc, (int type, int rank, const int64_t *dims, int format), \
+      (type, rank, dims, format)) \
+    X(void, aclDestroyTensorDesc, (const nb_acl_tensor *tensor), (tensor)) \
+    X(nb_acl_tensor *, aclmdlGetDatasetTensorDesc, (const nb_acl_dataset *dataset, size_t index), \
+      (dataset, index)) \
+    X(size_t, aclGetTensorDescNumDims, (const nb_acl_tensor *tensor), (tensor))
+
+/* Some releases of CANN lack these, and their entries are then NULL. All give a status. */
+#define NB_ACL_OPTIONAL_FUNCTIONS(X) \
+    X(nb_acl_status, aclrtGetVersion, (int32_t *major, int32_t *minor, int32_t *patch), (major, minor, patch)) \
+    X(nb_acl_status, aclsysGetVersionStr, (char *package, char *version), (package, version)) \
+    X(nb_acl_status, aclrtEventGetTimestamp, (nb_acl_event *event, uint64_t *us), (event, us))
 // clang-format on
 
 #define NB_ACL_FUNCTIONS(X) NB_ACL_STATUS_FUNCTIONS(X) NB_ACL_VALUE_FUNCTIONS(X)
+#define NB_ACL_REQUIRED_FUNCTIONS(X) \
+    NB_ACL_FUNCTIONS(X) NB_ACL_CARD_STATUS_FUNCTIONS(X) NB_ACL_CARD_VALUE_FUNCTIONS(X)
+#define NB_ACL_ALL_FUNCTIONS(X) NB_ACL_REQUIRED_FUNCTIONS(X) NB_ACL_OPTIONAL_FUNCTIONS(X)
 
 typedef struct nb_acl {
 #define NB_ACL_POINTER(result, name, parameters, arguments) \
     result(*name) parameters;  // NOLINT(bugprone-macro-parentheses): a declarator
-    NB_ACL_FUNCTIONS(NB_ACL_POINTER)
+    NB_ACL_ALL_FUNCTIONS(NB_ACL_POINTER)
 #undef NB_ACL_POINTER
 
     /* Only a simulator has these two. They are NULL on a card. */
