@@ -56,8 +56,10 @@ static void test_small_or_equal_values_take_one(void) {
     CHECK_EQUAL(check_against_sorting(), 1);
 }
 
-static void test_a_few_repeated_values_take_two(void) {
+static void test_a_few_repeated_values_take_two_only_in_one_bucket(void) {
     for (int i = 0; i < COUNT; i++) values[i] = (i % 3 + 1) * 200000000007;
+    CHECK_EQUAL(check_against_sorting(), 1);
+    for (int i = 0; i < COUNT; i++) values[i] = 200000000007 + i % 3 * 1000;
     CHECK_EQUAL(check_against_sorting(), 2);
 }
 
@@ -83,7 +85,7 @@ static void test_a_changed_stream_and_a_bad_rank_are_refused(void) {
 int main(void) {
     RUN(test_every_magnitude_takes_two_feedings);
     RUN(test_small_or_equal_values_take_one);
-    RUN(test_a_few_repeated_values_take_two);
+    RUN(test_a_few_repeated_values_take_two_only_in_one_bucket);
     RUN(test_crowds_inside_crowds_are_refined);
     RUN(test_a_changed_stream_and_a_bad_rank_are_refused);
 }
