@@ -6,7 +6,7 @@ C_HEADERS := $(wildcard native/*/*.h)
 C_TEST_FILES := $(wildcard tests/native/*.[ch] benchmarks/*.c)
 EXTENSION := native/_core.abi3.so
 
-.PHONY: help install demo test test-python test-c test-sanitizers test-outside lint lint-python types lint-c format bench clean
+.PHONY: help install demo test test-python test-c test-sanitizers test-aarch64 test-outside lint lint-python types lint-c format bench clean
 
 help:  ## list these targets
 	@grep -hE '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -45,6 +45,10 @@ test-c:
 test-sanitizers:  ## the C tests under ASan, UBSan and TSan
 	$(MAKE) -f tests/native/Makefile SANITIZE=address,undefined
 	$(MAKE) -f tests/native/Makefile SANITIZE=thread
+
+test-aarch64:  ## the C tests on aarch64, cross-compiled and emulated on other hosts
+	$(MAKE) -f tests/native/aarch64.mk --jobs $$(nproc) --output-sync --no-print-directory \
+		PYTHON_INCLUDE=$(PYTHON_INCLUDE)
 
 lint: lint-python types lint-c  ## ruff, import-linter, mypy, clang-format and clang-tidy
 
