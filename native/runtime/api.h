@@ -66,3 +66,6 @@ void nb_executor_unload(nb_executor *executor);
 /* Gives everything back to the devices, going on past failures. Call it once, then nb_executor_free. */
 void nb_executor_close(nb_executor *executor);
 void nb_executor_free(nb_executor *executor);
+
+/* A few words for one of AscendCL's error codes. */
+const char *nb_acl_meaning(int status);

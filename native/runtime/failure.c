@@ -48,7 +48,7 @@ static const struct {
     {507899, "driver error"},
 };
 
-static const char *meaning_of(nb_acl_status status) {
+const char *nb_acl_meaning(nb_acl_status status) {
     for (size_t i = 0; i < sizeof MEANINGS / sizeof *MEANINGS; i++) {
         if (MEANINGS[i].status == status) return MEANINGS[i].meaning;
     }
@@ -80,7 +80,7 @@ bool nb_call_failed(const nb_device *device, const char *call, nb_acl_status sta
     if (!message) message = "";
     char sentence[sizeof device->executor->error];
     (void)snprintf(sentence, sizeof sentence, "%s failed on device %d with error %d (%s)%s%s", call,
-                   device->id, status, meaning_of(status), *message ? ": " : "", message);
+                   device->id, status, nb_acl_meaning(status), *message ? ": " : "", message);
     return fail(device->executor, status, sentence);
 }
 

@@ -1,0 +1,6 @@
+"""Real Ascend cards: finding CANN, opening it, and compiling with atc. See docs/ascend.md."""
+
+from .cann import Cann, open_cann
+from .install import Install, UnavailableError, find_install
+
+__all__ = ["Cann", "Install", "UnavailableError", "find_install", "open_cann"]

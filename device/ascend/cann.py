@@ -1,0 +1,110 @@
+"""Opens AscendCL.
+
+One aclFinalize ends AscendCL for the whole process, whoever else is using it. So closing leaves it running
+for the next run, and it is finalised at exit, only if npubench started it and nothing else can still need it.
+"""
+
+import atexit
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+
+from ...errors import NpubenchError
+from ...native.base import Clock
+from ...native.cann import CallError, Libraries, LoadError
+from ...native.runtime import Runtime
+from . import diagnosis
+from .install import Install, UnavailableError, find_install
+
+_SIMULATOR_MARK = "npubench_simulated_ascendcl"
+_lock = threading.Lock()
+_open: set["Cann"] = set()
+
+
+class Cann(Runtime):
+    """An initialised AscendCL with at least one device. Close it after every executor that uses it."""
+
+    def __init__(self, install: Install, libraries: Libraries, device_count: int) -> None:
+        super().__init__(libraries.table, Clock())
+        self.install = install
+        self.libraries = libraries
+        self.device_count = device_count
+        self.version = install.version or libraries.version()
+        self.driver_version = install.driver_version
+        self.soc_name = libraries.soc_name()  # of device 0, as in Ascend310P3; None if CANN does not say
+        self.simulated = _is_simulated(libraries)
+
+    def __enter__(self) -> "Cann":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def check_devices(self, devices: Iterable[int]) -> None:
+        for device in devices:
+            if not 0 <= device < self.device_count:
+                raise diagnosis.no_such_device(device, self.device_count)
+
+    def symbol(self, name: str, library: str | None = None) -> int | None:
+        """The address of an optional function. `library`, such as libmsprofiler.so, is loaded if it exists."""
+        with _lock:
+            if library and (path := self.install.library_folder / library).is_file():
+                try:
+                    self.libraries.load(path)
+                except LoadError as error:
+                    raise diagnosis.explain_load(self.install, error) from error
+            return self.libraries.symbol(name)
+
+    def close(self) -> None:
+        _open.discard(self)
+
+
+def open_cann(devices: Iterable[int] = ()) -> Cann:
+    """Raises UnavailableError if there is no usable card, or one of `devices` does not exist."""
+    install = find_install()
+    with _lock:
+        libraries = _load(install)
+        try:
+            if libraries.initialise():
+                atexit.register(_finalise, libraries, os.getpid())
+            count = libraries.device_count()
+        except CallError as error:
+            raise diagnosis.explain_call(install, error, simulated=_is_simulated(libraries)) from None
+        if count == 0:
+            raise diagnosis.no_cards()
+        cann = Cann(install, libraries, count)
+        cann.check_devices(devices)
+        _open.add(cann)
+        return cann
+
+
+@cache
+def _load(install: Install) -> Libraries:
+    libraries, failures = Libraries(), []
+    for path in install.libraries:
+        try:
+            libraries.load(path)
+        except LoadError as error:  # the others may have everything
+            failures.append(error)
+    if missing := libraries.fill_table():
+        if failures:
+            raise diagnosis.explain_load(install, failures[0])
+        raise UnavailableError(
+            "broken-cann",
+            f"the CANN in {install.root} lacks {missing}, so it is too old or incomplete: install a newer one",
+        )
+    return libraries
+
+
+def _is_simulated(libraries: Libraries) -> bool:
+    return libraries.symbol(_SIMULATOR_MARK) is not None
+
+
+def _finalise(libraries: Libraries, process: int) -> None:
+    # torch_npu's own exit handler may run after this one, and a forked child has none of CANN's threads.
+    if os.getpid() == process and not _open and "torch_npu" not in sys.modules:
+        with suppress(NpubenchError):  # the results are written, and the exit code is settled
+            libraries.finalise()
