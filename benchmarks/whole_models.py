@@ -136,7 +136,7 @@ def figures(*, write: bool = False) -> Iterator[Figure]:
         measured_on = (
             f"{len(cases)} published rates of {len(errors)} fp16 models, each left out of its own fit"
         )
-        fitted = replace(fit(chip, cases), accuracy=Accuracy(median, p90, measured_on))
+        fitted = replace(fit(chip, cases), accuracy=Accuracy(median, p90, measured_on, "fp16"))
         start = dict(fitted.costs)
         if write:
             write_fitted(name, fitted)

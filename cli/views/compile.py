@@ -35,7 +35,8 @@ class CompileView:
         yield Text(_cells(*_COLUMNS) + "  Compile", "dim")
         yield from map(_row, report.outcomes)
         yield Text()
-        facts = {"Chip": printable(task.chip.error_text), "Stages": _stages(report, options.max_width)}
+        error = task.chip.error_text(report.priced_precision)
+        facts = {"Chip": printable(error), "Stages": _stages(report, options.max_width)}
         yield labelled([(Text(label, "dim"), Text(text)) for label, text in facts.items() if text])
         if kept := [each for each in report.compiled if each.path]:
             yield Text()

@@ -9,6 +9,7 @@ from ...units import format_size
 from ..sim.costs import Cost
 from ..sim.kernel import Kernel
 from ..sim.passes import Unit, price
+from ..sim.passes.lowering import MATRIX_KERNELS
 from .task import Compiled, Product, Task
 
 FORMAT = 1
@@ -22,6 +23,7 @@ class Prediction:
     weight_bytes: int
     workspace_bytes: int
     input_output_bytes: int
+    precision: str  # as asked, or int8 if the file has quantised layers
 
 
 class CostModel:
@@ -30,12 +32,14 @@ class CostModel:
 
     def __call__(self, unit: Unit, task: Task) -> Product:
         priced = price(unit, task.chip)
+        quantised = any(_is_quantised(kernel) for kernel, _ in priced.kernels)
         prediction = Prediction(
             priced.predicted_ns,
             len(priced.kernels),
             priced.weight_bytes,
             priced.workspace_bytes,
             sum(unit.values[name].operand.stored_bytes for name in unit.inputs + unit.outputs),
+            "int8" if quantised else task.settings.precision,
         )
         costs = {
             "format": FORMAT,
@@ -46,7 +50,8 @@ class CostModel:
             "predicted_ns": priced.predicted_ns,
             "kernels": [_describe(kernel, cost) for kernel, cost in priced.kernels],
         }
-        return Product(vars(prediction), {COSTS_FILE: json.dumps(costs).encode()}, priced.warnings)
+        warnings = (*_warn_of_precision(task), *priced.warnings)
+        return Product(vars(prediction), {COSTS_FILE: json.dumps(costs).encode()}, warnings)
 
 
 COST_MODEL = CostModel()
@@ -66,6 +71,20 @@ def memory_shortage(compiled: Compiled) -> DeviceMemoryError | None:
     return DeviceMemoryError(
         f"{task.source.name} does not fit a {task.chip.name} at a batch of {task.batch}: it needs "
         f"{format_size(total)} of {format_size(task.chip.memory_bytes)}; try {smaller}a chip with more memory"
+    )
+
+
+def _is_quantised(kernel: Kernel) -> bool:
+    return kernel.type in MATRIX_KERNELS and kernel.inputs[1].dtype in ("int8", "uint8")
+
+
+def _warn_of_precision(task: Task) -> tuple[str, ...]:
+    chip, precision = task.chip, task.settings.precision
+    if precision in chip.precisions:
+        return ()
+    return (
+        f"the {chip.name} has no {precision} matrix unit, so a real one would refuse this program or run it "
+        f"otherwise, and these times are hypothetical; it has {', '.join(chip.precisions)}",
     )
 
 

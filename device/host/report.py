@@ -20,10 +20,11 @@ class Report:
         self.task = outcomes[0].task
         self.compiled = [each for each in outcomes if isinstance(each, Compiled)]
         self.errors = [error for error in map(_error_of, outcomes) if error]
-        self.warnings = [
-            *warnings,
-            *(f"at a batch of {each.task.batch}, {text}" for each in self.compiled for text in each.warnings),
-        ]
+        self.warnings = [*warnings, *_warnings_of(self.compiled)]
+
+    @property
+    def priced_precision(self) -> str:
+        return prediction_of(self.compiled[0]).precision if self.compiled else self.task.settings.precision
 
     @property
     def exit_code(self) -> int:
@@ -36,12 +37,24 @@ class Report:
             "simulated": True,
             "model": task.source.name,
             "model_hash": task.source.digest,
-            **task.chip.describe(),
+            **task.chip.describe(self.priced_precision),
             "precision": task.settings.precision,
             "compiler": compiler_version(),
             "programs": [_program(outcome) for outcome in self.outcomes],
             "warnings": self.warnings,
         }
+
+
+def _warnings_of(programs: Sequence[Compiled]) -> list[str]:
+    """One that holds for every batch size is given once."""
+    texts = (
+        text
+        if all(text in other.warnings for other in programs)
+        else f"at a batch of {each.task.batch}, {text}"
+        for each in programs
+        for text in each.warnings
+    )
+    return list(dict.fromkeys(texts))
 
 
 def _error_of(outcome: Outcome) -> NpubenchError | None:

@@ -19,6 +19,7 @@ class Build:
     program: Program
     costs: Mapping[int, bytes]  # each gear's costs.json
     warnings: tuple[str, ...]
+    precision: str  # as in Prediction
 
 
 def gears_up_to(batch: int) -> list[int]:
@@ -60,4 +61,5 @@ def build_program(
         workspace_bytes=max(each.workspace_bytes for each in predictions.values()),
     )
     costs = {gear: compiled[gear].entry.files[COSTS_FILE] for gear in gears}
-    return Build(program, costs, (*compiled[batch].warnings, *filter(None, [cache.warning])))
+    warnings = (*compiled[batch].warnings, *filter(None, [cache.warning]))
+    return Build(program, costs, warnings, predictions[batch].precision)

@@ -83,7 +83,7 @@ def calibrate(profile: Path, base: Chip, name: str) -> Calibration:
             predictions = cost(kernel, base).duration_ns, cost(kernel, chip).duration_ns
             kernels.append(HeldOut(priced_family(kernel), counts[index], measured_ns, *predictions))
     after = _summary(kernels)["after"]
-    cases = f"{len(kernels)} held-out kernels of one profile; whole models are unchecked"
+    cases = f"{len(kernels)} held-out kernels of one profile"
     accuracy = Accuracy(after["median_percent"], after["p90_percent"], cases)
     return Calibration(base, replace(fit(base, measurements), name=name, accuracy=accuracy), kernels, skipped)
 

@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import UsageError
 from ...records.yaml_file import Entry, Value, read_yaml_entries, suggestion
 from ...units import parse_duration, parse_size
-from .chips import Accuracy, Chip, is_chip_file, load_chip
+from .chips import PRECISIONS, Accuracy, Chip, is_chip_file, load_chip
 from .constants import FAMILIES, Constants
 
 FORMAT = 1
@@ -61,6 +61,7 @@ def chip_text(chip: Chip) -> str:
     """A whole file, which depends on no built-in chip."""
     lines = [f"format: {FORMAT}", f"name: {_quoted(chip.name)}"]
     lines += [f"{key}: {getattr(chip, key):_}" for key in _RANGES]
+    lines.append(f"precisions: [{', '.join(chip.precisions)}]")
     lines.append(f"split_cores: {str(chip.split_cores).lower()}")
     return "\n".join(lines) + "\n" + fitted_text(chip)
 
@@ -75,6 +76,8 @@ def fitted_text(chip: Chip) -> str:
             f"  p90_percent: {chip.accuracy.p90_percent:.1f}",
             f"  measured_on: {_quoted(chip.accuracy.measured_on)}",
         ]
+        if chip.accuracy.models_at:
+            lines.append(f"  models_at: {chip.accuracy.models_at}")
     if chip.costs:
         lines.append("costs:")
     for family in filter(chip.costs.__contains__, FAMILIES):
@@ -113,6 +116,8 @@ def _base(entry: Entry) -> Chip:
 def _figure(key: str, value: Value, name: str) -> object:
     if key == "accuracy":
         return _accuracy(value, name)
+    if key == "precisions":
+        return tuple(_precision(each, name) for each in (value if isinstance(value, list) else [value]))
     text = _text(value, name)
     if key == "name":
         return text
@@ -146,7 +151,14 @@ def _accuracy(value: Value, name: str) -> Accuracy:
     for key in given:
         _check_known(key, [field.name for field in fields(Accuracy)], name, "there is no key")
     median, p90 = (_number(given.get(k), f"{name}.{k}", 0, 1e12) for k in ("median_percent", "p90_percent"))
-    return Accuracy(median, p90, _text(given.get("measured_on"), f"{name}.measured_on"))
+    models_at = _precision(given["models_at"], f"{name}.models_at") if "models_at" in given else None
+    return Accuracy(median, p90, _text(given.get("measured_on"), f"{name}.measured_on"), models_at)
+
+
+def _precision(value: Value, name: str) -> str:
+    text = _text(value, name)
+    _check_known(text, PRECISIONS, name, "there is no precision")
+    return text
 
 
 def _mapping(value: Value, name: str) -> dict[str, Value]:

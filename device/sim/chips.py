@@ -12,6 +12,7 @@ from ...errors import UsageError
 from .constants import Constants
 
 DEFAULT_CHIP = "310P3"
+PRECISIONS = ("fp16", "bf16", "fp32", "int8")
 CHIP_FOLDER = Path(__file__).with_name("chip_files")
 _CUBE_MULTIPLY_ADDS = 16**3  # fp16, in one cycle of one cube core
 _UNFITTED = Constants()
@@ -24,6 +25,7 @@ class Accuracy:
     median_percent: float
     p90_percent: float
     measured_on: str  # completes "... on"
+    models_at: str | None = None  # the precision, if the cases were whole models and not single kernels
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Chip:
     launch_overhead_ns: int  # of one execution of a model
     kernel_overhead_ns: int  # of each kernel within it, before its family's constants scale it
     fp32_slowdown: int = 4  # of the cube, against fp16
+    precisions: tuple[str, ...] = PRECISIONS  # that the cube computes in
     split_cores: bool = False  # cube and vector units are separate cores
     costs: Mapping[str, Constants] = field(default_factory=dict, hash=False)
     accuracy: Accuracy | None = None
@@ -57,25 +60,30 @@ class Chip:
 
         return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
 
-    @property
-    def error_text(self) -> str:
-        if self.accuracy is None:
+    def error_at(self, precision: str) -> Accuracy | None:
+        """The measured error, if it says anything of a whole model at this precision."""
+        return self.accuracy if self.accuracy and self.accuracy.models_at == precision else None
+
+    def error_text(self, precision: str) -> str:
+        known = self.accuracy
+        if known is None:
             return "uncalibrated: its error against a real chip has not been measured"
-        median, p90 = self.accuracy.median_percent, self.accuracy.p90_percent
-        return f"median error {median:.0f}%, p90 {p90:.0f}%, on {self.accuracy.measured_on}"
+        median, p90 = known.median_percent, known.p90_percent
+        text = f"median error {median:.0f}%, p90 {p90:.0f}%, on {known.measured_on}"
+        if self.error_at(precision):
+            return text
+        if known.models_at:
+            return f"uncalibrated at {precision}: its error was measured only at {known.models_at}"
+        return f"error unknown for a whole model. For kernels alone: {text}"
 
-    @property
-    def error_json(self) -> dict[str, Any] | None:
-        """None if it is uncalibrated."""
-        return asdict(self.accuracy) if self.accuracy else None
-
-    def describe(self) -> dict[str, Any]:
+    def describe(self, precision: str) -> dict[str, Any]:
         """What every result says of its chip."""
+        error = self.error_at(precision)
         return {
             "chip": self.name,
             "chip_hash": self.digest,
-            "chip_error": self.error_json,
-            "chip_error_text": self.error_text,
+            "chip_error": asdict(error) if error else None,
+            "chip_error_text": self.error_text(precision),
         }
 
 

@@ -71,7 +71,7 @@ def card_hint(options: Options) -> str | None:
 
 def describe_chip(options: Options) -> dict[str, Any]:
     """The part of result.json's "system" that is known even if the model then fails to load."""
-    return load_chip(options.device.chip).describe() if is_simulated(options) else {}
+    return load_chip(options.device.chip).describe(options.precision) if is_simulated(options) else {}
 
 
 def open_system(

@@ -48,7 +48,7 @@ class DeviceSystem(System):
         cache = Cache()
         self._model = KnownModel(model, shapes or {}, cache)
         build = build_program(self._model, batch, CompileSettings(precision), self._chip, cache, on_stage)
-        self._costs, self.warnings = build.costs, build.warnings
+        self._costs, self.warnings, self._precision = build.costs, build.warnings, build.precision
         self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
         self._devices = list(devices)
         self._virtual_clock = virtual_clock
@@ -93,7 +93,7 @@ class DeviceSystem(System):
     def describe(self) -> dict[str, Any]:
         return {
             "kind": "sim",
-            **self._chip.describe(),
+            **self._chip.describe(self._precision),
             "simulated": True,
             "clock": "virtual" if self._virtual_clock else "real",
             "devices": self._devices,

@@ -48,13 +48,32 @@ def test_programs_are_cached_and_are_what_a_run_uses(command):
 @pytest.mark.parametrize("chip", ["310P3", "mine.yaml"])
 def test_every_result_says_how_wrong_the_chip_is(command, chip):
     command.write("mine.yaml", "format: 1\nbase: 910B3\ncube_cores: 2\n")
-    text, device = load_chip(chip).error_text, ("--device", f"sim:{chip}")
+    text, device = load_chip(chip).error_text("fp16"), ("--device", f"sim:{chip}")
     assert ("uncalibrated" in text) or chip == "310P3"
     assert compiled(command, "resnet18", *device)["chip_error_text"] == text
     assert command.measure(*SHORT, *device)["system"]["chip_error_text"] == text
     for arguments in (("compile", "resnet18"), ("run", *SHORT)):
         shown = " ".join(command(*arguments, *device).stdout.split())
         assert text in shown and "SIMULATED" in shown
+
+
+@pytest.mark.parametrize(
+    ("chip", "precision", "start", "lacked"),
+    [
+        ("310P3", "fp16", "median error", False),
+        ("310P3", "int8", "uncalibrated at int8", False),
+        ("310P3", "bf16", "uncalibrated at bf16", True),
+        ("910A", "fp32", "uncalibrated:", True),
+        ("910B2", "bf16", "error unknown for a whole model", False),
+    ],
+)
+def test_an_error_is_stated_only_where_it_was_measured(command, chip, precision, start, lacked):
+    options = ("--device", f"sim:{chip}", "--precision", precision)
+    report, result = compiled(command, "resnet18", *options), command.measure(*SHORT, *options)
+    for found, warnings in ((report, report["warnings"]), (result["system"], result["warnings"])):
+        assert found["chip_error_text"].startswith(start)
+        assert (found["chip_error"] is not None) == (start == "median error")
+        assert (f"has no {precision}" in str(warnings)) == lacked
 
 
 def test_a_chip_file_in_a_config_is_found_beside_it(command):
@@ -84,18 +103,18 @@ def test_an_unwritable_cache_warns_once(command, monkeypatch):
 
 
 def test_resuming(command):
-    (whole,) = compiled(command, "resnet18", "--batch", "2", "--precision", "fp32")["programs"]
+    (whole,) = compiled(command, "resnet18", "--batch", "2", "--precision", "int8")["programs"]
     text = json.dumps(json.loads(Path(whole["path"]).read_text()), indent=1, sort_keys=True)
     Path("saved.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     for arguments in ((), ("resnet18", "--batch", "2", "--device", "sim:310p3")):
         report = compiled(command, *arguments, "--resume", "saved.json")
         assert report["programs"][0]["predicted_ns"] == whole["predicted_ns"]
-        assert (report["precision"], report["warnings"]) == ("fp32", [])
+        assert (report["precision"], report["warnings"]) == ("int8", [])
     for arguments, message in [
         (("resnet50",), "compiled from resnet18"),
         (("resnet18", "--shape", "input:1,3,64,64"), "other weights or shapes"),
         (("--batch", "4"), "holds a batch of 2"),
-        (("--precision", "int8"), "compiled for fp32"),
+        (("--precision", "fp32"), "compiled for int8"),
         (("--device", "sim:910B3"), "compiled for 310P3"),
     ]:
         assert message in refusal(command, "compile", *arguments, "--resume", "saved.json")
@@ -163,3 +182,14 @@ def test_jitter_is_seeded_skewed_and_keeps_the_mean(command):
     assert np.percentile(varied, [50, 99]) == pytest.approx([0.971, 1.39], rel=0.01)
     assert np.array_equal(times("--jitter", "10%", "--seed", "1") / plain, varied)
     assert not np.array_equal(times("--jitter", "10%", "--seed", "2") / plain, varied)
+
+
+def test_a_quantised_file_does_not_borrow_the_fp16_error(command):
+    import onnx
+
+    text = """<ir_version: 8, opset_import: ["": 17]> g (float[N, 2] x) => (float[N, 2] y)
+        <int8[2, 2] w = {1, 2, 3, 4}, float c = {0.5}> {
+        q = QuantizeLinear(x, c) d = DequantizeLinear(q, c) f = DequantizeLinear(w, c) y = MatMul(d, f) }"""
+    onnx.save(onnx.parser.parse_model(text), "quantised.onnx")
+    report = compiled(command, "quantised.onnx")
+    assert report["chip_error"] is None and "uncalibrated at int8" in report["chip_error_text"]

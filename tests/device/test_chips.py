@@ -26,10 +26,10 @@ def test_a_built_in_chip_survives_being_written(load, name):
 
 
 def test_borrowed_constants_are_not_a_measured_error():
-    measured = {name for name in chip_names() if load_chip(name).error_json}
+    measured = {name for name in chip_names() if load_chip(name).accuracy}
     assert measured == {"310B1", "310P3", "910B2", "950PR"}
     assert load_chip("910B3").costs == load_chip("910B2").costs
-    assert load_chip("910B3").error_text.startswith("uncalibrated")
+    assert load_chip("910B3").error_text("fp16").startswith("uncalibrated")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -12,11 +12,13 @@ host_link_bytes_per_second: 21_000_000_000  # no link: the host shares this memo
 copy_overhead_ns: 10_000
 launch_overhead_ns: 75_000
 kernel_overhead_ns: 4_000
+precisions: [fp16, bf16, fp32, int8]  # assumed
 # The rest is fitted: a script in benchmarks/ rewrites it.
 accuracy:
   median_percent: 22.1
   p90_percent: 35.6
   measured_on: "13 published rates of 3 fp16 models, each left out of its own fit"
+  models_at: fp16
 costs:
   matmul: {floor: 0.7768, start: 0.4439, mac: 1.539, vec: 1.5, load: 1, store: 1, memory: 0.3344, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
   matmul_int8: {floor: 0.7768, start: 0.4439, mac: 1.539, vec: 1.5, load: 1, store: 1, memory: 0.3344, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}

@@ -12,11 +12,13 @@ host_link_bytes_per_second: 32_000_000_000
 copy_overhead_ns: 10_000
 launch_overhead_ns: 75_000
 kernel_overhead_ns: 4_000
+precisions: [fp16, int8]
 # The rest is fitted: a script in benchmarks/ rewrites it.
 accuracy:
   median_percent: 7.0
   p90_percent: 20.3
   measured_on: "120 published rates of 10 fp16 models, each left out of its own fit"
+  models_at: fp16
 costs:
   matmul: {floor: 0.6376, start: 0.3644, mac: 1.539, vec: 1.5, load: 1, store: 1, memory: 0.825, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}
   matmul_int8: {floor: 0.6376, start: 0.3644, mac: 1.539, vec: 1.5, load: 1, store: 1, memory: 0.825, l2: 1, step: 100, ragged: 0.1, overlap: 1.5}

@@ -11,6 +11,7 @@ host_link_bytes_per_second: 32_000_000_000
 copy_overhead_ns: 10_000
 launch_overhead_ns: 25_000
 kernel_overhead_ns: 4_000
+precisions: [fp16, int8]
 # The rest is fitted: a script in benchmarks/ rewrites it.
 costs:
   matmul: {floor: 0.5382, start: 0.5781, mac: 2.666, vec: 2.064, load: 1.153, store: 0.4959, memory: 0.9798, l2: 2.005, step: 211.1, ragged: 0.1, overlap: 1.559}

@@ -16,7 +16,7 @@ split_cores: true
 accuracy:
   median_percent: 27.0
   p90_percent: 60.8
-  measured_on: "51 held-out single operators (no matmul, few slow cases); whole models are unchecked"
+  measured_on: "51 held-out single operators (no matmul, few slow cases)"
 costs:
   matmul: {floor: 1.367, start: 0.02231, mac: 1.026, vec: 1.788, load: 0.5299, store: 0.3034, memory: 0.8383, l2: 1.085, step: 7.642, ragged: 0.1, overlap: 0.3521}
   matmul_int8: {floor: 1.367, start: 0.06821, mac: 1.066, vec: 6.448, load: 0.2494, store: 8.424, memory: 0.8253, l2: 1.081, step: 27.75, ragged: 0.1, overlap: 0.2698}

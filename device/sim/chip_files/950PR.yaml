@@ -17,7 +17,7 @@ fp32_slowdown: 2
 accuracy:
   median_percent: 8.8
   p90_percent: 30.4
-  measured_on: "74 held-out single operators (no matmul); whole models are unchecked"
+  measured_on: "74 held-out single operators (no matmul)"
 costs:
   matmul: {floor: 1.467, start: 0.5596, mac: 1.213, vec: 0.8742, load: 1.05, store: 1.249, memory: 1.036, l2: 0.9892, step: 48.64, ragged: 0.1, overlap: 1.956}
   matmul_int8: {floor: 1.467, start: 0.5596, mac: 1.213, vec: 0.8742, load: 1.05, store: 1.249, memory: 1.036, l2: 0.9892, step: 48.64, ragged: 0.1, overlap: 1.956}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...graph.ir import Graph
-from ..chips import Chip
+from ..chips import PRECISIONS, Chip
 from .attention import fuse_attention
 from .elementwise import fuse_elementwise
 from .layout import choose_layouts
@@ -14,7 +14,7 @@ from .patterns import fuse_patterns
 from .precision import set_precision
 from .pricing import PricedProgram, price, tile_kernels
 from .simplify import simplify
-from .unit import PRECISIONS, CompileSettings, Unit
+from .unit import CompileSettings, Unit
 
 __all__ = ["PASSES", "PRECISIONS", "CompileSettings", "PricedProgram", "Unit", "lower", "price", "run_passes"]
 

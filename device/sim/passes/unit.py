@@ -7,10 +7,10 @@ from typing import Any
 
 from ....errors import UsageError
 from ...graph.ir import Shape
+from ..chips import PRECISIONS
 from ..kernel import Kernel, Operand, Tiling
 
 FORMAT = 1
-PRECISIONS = ("fp16", "bf16", "fp32", "int8")
 
 
 @dataclass(frozen=True)
