@@ -148,6 +148,7 @@ static inline size_t nb_acl_padded(size_t bytes) { return nb_round_up(bytes, 32)
     X(nb_acl_status, aclrtGetDeviceCount, (uint32_t *count), (count)) \
     X(nb_acl_status, aclrtGetRunMode, (int *mode), (mode)) \
     X(nb_acl_status, aclrtGetMemInfo, (int kind, size_t *available, size_t *total), (kind, available, total)) \
+    X(nb_acl_status, aclrtSynchronizeEvent, (nb_acl_event *event), (event)) \
     X(nb_acl_status, aclmdlLoadFromFile, (const char *path, uint32_t *id), (path, id)) \
     X(nb_acl_status, aclmdlQuerySize, (const char *path, size_t *work, size_t *weights), (path, work, weights)) \
     X(nb_acl_status, aclmdlGetInputDims, (const nb_acl_description *description, size_t index, nb_acl_dims *dims), \
