@@ -49,7 +49,7 @@ class Cann(Runtime):
                 raise diagnosis.no_such_device(device, self.device_count)
 
     def symbol(self, name: str, library: str | None = None) -> int | None:
-        """The address of an optional function. `library`, such as libmsprofiler.so, is loaded if it exists."""
+        """An optional function's address. `library`, such as libmsprofiler.so, is loaded if it exists."""
         with _lock:
             if library and (path := self.install.library_folder / library).is_file():
                 try:
@@ -94,7 +94,7 @@ def _load(install: Install) -> Libraries:
             raise diagnosis.explain_load(install, failures[0])
         raise UnavailableError(
             "broken-cann",
-            f"the CANN in {install.root} lacks {missing}, so it is too old or incomplete: install a newer one",
+            f"the CANN in {install.root} lacks {missing}, so it is old or incomplete: install a newer one",
         )
     return libraries
 

@@ -30,7 +30,8 @@ class CostModel:
     name = "cost-model"
     identity = ""  # the compiler's version covers it
 
-    def __call__(self, unit: Unit, task: Task) -> Product:
+    def __call__(self, unit: Unit | None, task: Task) -> Product:
+        assert unit, "only a simulated chip has a cost model"
         priced = price(unit, task.chip)
         quantised = any(_is_quantised(kernel) for kernel, _ in priced.kernels)
         prediction = Prediction(

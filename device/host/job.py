@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 from ...errors import NpubenchError, UsageError
+from ..sim.chips import Chip
 from ..sim.passes import PASSES, Unit, lower
 from .cache import Cache, Entry, key_of
 from .dump import FIRST_STAGE, PROGRAM_FILE, TOPOLOGY_FILE, Dump, topology
@@ -31,7 +32,7 @@ class Job:
 
     outcome: Outcome  # set once, before `ended`
     _key: str
-    _unit: Unit
+    _unit: Unit | None = None  # a real chip's task never has one
 
     def __init__(self, task: Task, cache: Cache, report: Callable[["Job", str], None]) -> None:
         self.task = task
@@ -50,7 +51,7 @@ class Job:
                 entry = None if self.task.dump_folder else self._cache.read(self._key)
             if entry:
                 self._succeed(entry, cached=True)
-            else:
+            elif isinstance(self.task.target, Chip):
                 self._compile()
         return not self.ended.is_set()
 
@@ -61,11 +62,10 @@ class Job:
                 with self._stage(back_end.name):
                     products[back_end.name] = back_end(self._unit, self.task)
             with self._stage("store"):
-                files = {
-                    PROGRAM_FILE: self._dump().to_bytes(),
-                    TOPOLOGY_FILE: json.dumps(topology(self._unit)).encode(),
-                    **{name: data for each in products.values() for name, data in each.files.items()},
-                }
+                files = {name: data for each in products.values() for name, data in each.files.items()}
+                if self._unit:
+                    files[PROGRAM_FILE] = self._dump(self._unit).to_bytes()
+                    files[TOPOLOGY_FILE] = json.dumps(topology(self._unit)).encode()
                 facts = {
                     "back_ends": {name: each.facts for name, each in products.items()},
                     "warnings": [text for each in products.values() for text in each.warnings],
@@ -80,13 +80,13 @@ class Job:
         task, source = self.task, self.task.source
         with self._stage(FIRST_STAGE):
             self._unit = source.unit if isinstance(source, Dump) else lower(source.graph(task.batch))
-        self._dump_if_asked()
+        self._dump_if_asked(self._unit)
         for name, apply in PASSES[len(self._unit.passes_done) :]:
             with self._stage(name):
                 self._unit = apply(self._unit, task.settings, task.chip)
-            self._dump_if_asked()
+            self._dump_if_asked(self._unit)
 
-    def _dump(self) -> Dump:
+    def _dump(self, unit: Unit) -> Dump:
         task = self.task
         return Dump(
             name=task.source.name,
@@ -96,12 +96,12 @@ class Job:
             chip=task.chip.name,
             chip_digest=task.chip.digest,
             compiler=compiler_version(),
-            unit=self._unit,
+            unit=unit,
         )
 
-    def _dump_if_asked(self) -> None:
+    def _dump_if_asked(self, unit: Unit) -> None:
         if self.task.dump_folder:
-            self._dump().save_in(self.task.dump_folder)
+            self._dump(unit).save_in(self.task.dump_folder)
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
@@ -152,4 +152,5 @@ def _key(task: Task) -> str:
     origin = source.checksum if isinstance(source, Dump) else source.reader
     back_ends = [(each.name, each.identity) for each in task.back_ends]
     model = (source.name, source.digest, origin, task.shapes)
-    return key_of(model, task.batch, asdict(task.settings), task.chip.digest, back_ends, compiler_version())
+    chip = task.target.digest if isinstance(task.target, Chip) else task.target
+    return key_of(model, task.batch, asdict(task.settings), chip, back_ends, compiler_version())

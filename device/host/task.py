@@ -23,12 +23,12 @@ class Product:
 
 
 class BackEnd(Protocol):
-    """Makes something of a program that has been through the passes. Several threads may call one at once."""
+    """Makes something of a task's program, which is None for a real chip. Threads may call one at once."""
 
     name: str
     identity: str  # for the cache's key: whatever else its product depends on, such as its tool's version
 
-    def __call__(self, unit: Unit, task: "Task") -> Product: ...
+    def __call__(self, unit: Unit | None, task: "Task") -> Product: ...
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,18 @@ class Task:
     source: Model | Dump
     batch: int
     settings: CompileSettings
-    chip: Chip
+    target: Chip | str  # a real chip's SoC name: its own compiler takes the model, so no passes run
     back_ends: tuple[BackEnd, ...]
     dump_folder: Path | None = None  # gets the program as it is after each stage
 
     def __post_init__(self) -> None:
-        for name in ("settings", "chip"):
+        for name in ("settings", "target"):
             object.__setattr__(self, name, deepcopy(getattr(self, name)))
+
+    @property
+    def chip(self) -> Chip:
+        assert isinstance(self.target, Chip), "only a simulated chip has figures"
+        return self.target
 
     @property
     def shapes(self) -> tuple[Shape, ...]:

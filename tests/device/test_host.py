@@ -97,7 +97,7 @@ def test_stashed_tasks_wait_with_their_own_settings(cache, task):
     with HostMachine(cache, jobs=1) as machine:
         machine.stash(replace(task, batch=7))
         machine.clear_stashed()
-        machine.stash(replace(task, chip=chip))
+        machine.stash(replace(task, target=chip))
         machine.stash(replace(task, settings=CompileSettings("fp32")))
         chip.costs["changed later"] = None
         assert machine.wait() == []
