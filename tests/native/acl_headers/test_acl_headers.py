@@ -106,6 +106,14 @@ def test_every_name_has_a_stated_counterpart(header):
     assert not missing, f"add {sorted(missing)} to {HERE / 'counterparts.yaml'}"
 
 
+def test_every_error_code_that_we_explain_has_a_stated_counterpart():
+    error_code = re.compile(r"\b[1-5]\d{5}\b")
+    explained = set(error_code.findall(code_of("runtime/failure.c")))
+    named = error_code.findall(code_of("runtime/acl.h"))
+    assert explained
+    assert explained <= {*named, *map(str, COUNTERPARTS["runtime/acl.h"]["constants"])}
+
+
 @pytest.mark.parametrize(
     ("right", "planted", "name"),
     [
