@@ -117,7 +117,8 @@ def _figure(key: str, value: Value, name: str) -> object:
     if key == "accuracy":
         return _accuracy(value, name)
     if key == "precisions":
-        return tuple(_precision(each, name) for each in (value if isinstance(value, list) else [value]))
+        listed = value if value and isinstance(value, list) else [value]
+        return tuple(_precision(each, name) for each in listed)
     text = _text(value, name)
     if key == "name":
         return text

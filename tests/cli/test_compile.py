@@ -193,3 +193,9 @@ def test_a_quantised_file_does_not_borrow_the_fp16_error(command):
     onnx.save(onnx.parser.parse_model(text), "quantised.onnx")
     report = compiled(command, "quantised.onnx")
     assert report["chip_error"] is None and "uncalibrated at int8" in report["chip_error_text"]
+
+
+@pytest.mark.parametrize(("listed", "message"), [("[]", "needs one value"), ("[fp8]", "no precision 'fp8'")])
+def test_a_chip_needs_known_precisions(command, listed, message):
+    command.write("mine.yaml", f"format: 1\nbase: 310P3\nprecisions: {listed}\n")
+    assert message in refusal(command, "compile", "resnet18", "--device", "sim:mine.yaml")
