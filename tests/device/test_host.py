@@ -158,7 +158,7 @@ def test_everything_that_shapes_a_program_is_in_its_key(tmp_path, cache, task, m
         {},
         {"batch": 2},
         {"settings": CompileSettings("int8")},
-        {"chip": replace(CHIP, clock_hz=CHIP.clock_hz + 1)},
+        {"target": replace(CHIP, clock_hz=CHIP.clock_hz + 1)},
         {"back_ends": (Recording(),)},
         {"back_ends": (newer,)},
         {"source": KnownModel(str(tmp_path / "net.onnx"), {"x": (1, 9, 64)}, cache)},
