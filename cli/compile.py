@@ -1,5 +1,6 @@
 """`npubench compile`: parse, compile, show."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,7 @@ EXAMPLES = """\
 Examples:
   npubench compile bert-base --batch 1,4,8 --device sim:910B3
   npubench compile model.onnx --shape input_ids:1,64 --precision int8 --json
+  npubench compile model.onnx --batch 1,2,4,8 --device ascend:310P3
   npubench compile resnet50 --dump stages
   npubench compile --resume stages/batch1-05-precision.json
 
@@ -23,6 +25,9 @@ Exit codes:
   0 compiled   2 wrong usage   3 a compile failed or does not fit   130, 143 stopped
 """
 _MOST_JOBS = 256
+_NO_IDS = "device ids have no effect on compile: a program suits every device of its chip"
+# After the colon comes a chip's name, such as 310P3 or 910, or else the ids of cards.
+_ASCEND = re.compile(r"ascend(?::(?:(?P<ids>[0-9]{1,2}(?:,[0-9, ]*)?)|(?P<chip>.*)))?", re.IGNORECASE)
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:
@@ -39,29 +44,54 @@ def compile_model(
     *,
     batch: Annotated[list[str] | None, _option("--batch", "N,N", "Batch sizes, a program each (1).")] = None,
     device: Annotated[
-        str | None, _option("--device", "DEVICE", "sim:CHIP (sim:310P3) or sim:my-chip.yaml.")
+        str | None,
+        _option("--device", "DEVICE", "sim:CHIP (sim:310P3), sim:my-chip.yaml, ascend or ascend:CHIP."),
     ] = None,
     shape: Annotated[list[str] | None, _option("--shape", "NAME:1,128", OPTIONS["shape"].help)] = None,
     precision: Annotated[str | None, _option("--precision", "TYPE", OPTIONS["precision"].help)] = None,
-    jobs: Annotated[str, _option("--jobs", "N", "Workers of each kind (1); 0 compiles inline.")] = "1",
+    jobs: Annotated[
+        str | None, _option("--jobs", "N", "Workers of each kind (1); 0 compiles inline.")
+    ] = None,
     dump: Annotated[str | None, _option("--dump", "DIR", "Write the program after every stage.")] = None,
     resume: Annotated[str | None, _option("--resume", "FILE", "Go on from a dumped program.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")] = False,
 ) -> None:
-    """Compile a model for a chip, and predict its time."""
+    """Compile a model for a card, or for a simulated chip and predict its time."""
     from ..device.host.request import Request
 
-    workers = values.count(0, _MOST_JOBS)(jobs, "--jobs")
+    workers = values.count(0, _MOST_JOBS)("1" if jobs is None else jobs, "--jobs")
+    ascend = _ASCEND.fullmatch((device or "").strip())
     request = Request(
         model=None if model is None else _model(model),
         batches=_batches(batch or []),
-        chip=None if device is None else _chip(device),
+        chip=_real_chip(ascend) if ascend else None if device is None else _simulated_chip(device),
         shapes=values.shapes(shape or [], "--shape"),
         precision=None if precision is None else OPTIONS["precision"].parse(precision, "--precision"),
         resume=None if resume is None else values.path(resume, "--resume"),
         dump_folder=None if dump is None else values.path(dump, "--dump"),
     )
-    raise typer.Exit(_compile(request, workers, as_json))
+    if not ascend:
+        raise typer.Exit(_compile(request, workers, as_json))
+    for flag, value in {"--jobs": jobs, "--dump": dump, "--resume": resume}.items():
+        if value is not None:
+            raise UsageError(f"{flag} has no effect with --device ascend: atc compiles in one step")
+    _compile_with_atc(request, as_json)
+
+
+def _compile_with_atc(request: "Request", as_json: bool) -> None:
+    from ..device.ascend.om_request import compile_request
+    from ..device.host.cache import Cache
+    from .views.compile_om import OmView
+    from .views.progress import TerminalObserver
+
+    stdout, observer = claim_stdout(), TerminalObserver(stderr)
+    observer.stage("Loading")
+    report = compile_request(request, Cache(), observer.stage)
+    stderr.erase_line()
+    if as_json:
+        stdout.show_json(report.to_json())
+    else:
+        stdout.show(OmView(report))
 
 
 def _compile(request: "Request", jobs: int, as_json: bool) -> int:
@@ -111,10 +141,16 @@ def _batches(lists: list[str]) -> list[int]:
     )
 
 
-def _chip(text: str) -> str:
+def _real_chip(device: re.Match[str]) -> str | None:
+    if device["ids"] not in (None, "0"):
+        raise UsageError(_NO_IDS)
+    return device["chip"]
+
+
+def _simulated_chip(text: str) -> str:
     device = values.device(text, "--device")
     if device.kind != "sim":
-        raise UsageError(f"this version compiles only for --device sim:CHIP, not for {device}")
+        raise UsageError(f"compile takes --device sim:CHIP, ascend or ascend:CHIP, not {device}")
     if device.ids != (0,):
-        raise UsageError("device ids have no effect on compile: a program suits every device of its chip")
+        raise UsageError(_NO_IDS)
     return device.chip

@@ -11,7 +11,7 @@ import typer
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
 from ..loadgen.interrupts import raise_terminated
-from . import allocator_stats, calibrate, compile, run
+from . import allocator_stats, calibrate, compile, devices, run
 from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
@@ -28,6 +28,7 @@ app.command("allocator-stats", cls=GroupedHelp, epilog=allocator_stats.EXAMPLES)
     allocator_stats.allocator_stats
 )
 app.command("compile", cls=GroupedHelp, epilog=compile.EXAMPLES)(compile.compile_model)
+app.command("devices", cls=GroupedHelp, epilog=devices.EXAMPLES)(devices.devices)
 
 
 def _print_version(wanted: bool) -> None:

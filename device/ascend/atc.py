@@ -31,14 +31,13 @@ class AtcError(NpubenchError):
 class Atc:
     def __init__(self, install: Install) -> None:
         self.install = install
-        own = (shutil.which(install.root / place) for place in _PLACES)
-        found = next(filter(None, own), None) or shutil.which("atc")
+        found = find_atc(install)
         if found is None:
             raise UsageError(
                 f"compiling for a card needs atc, which is neither in {install.root}/bin nor on PATH: "
                 "install CANN's toolkit, or compile on a machine that has it and run the .om here"
             )
-        self.program = Path(found).absolute()
+        self.program = found
 
     @property
     def identity(self) -> str:
@@ -94,6 +93,12 @@ class Atc:
         """atc links the driver's library. On a machine without one, CANN's stub of it will do."""
         stubs = [] if self.install.driver_folder else self.install.stub_folders
         return {**os.environ, "LD_LIBRARY_PATH": ":".join(map(str, [*library_path(), *stubs]))}
+
+
+def find_atc(install: Install) -> Path | None:
+    """The install's own comes first, as a card runs no model from a newer CANN."""
+    names = [*(str(install.root / place) for place in _PLACES), "atc"]
+    return next((Path(found).absolute() for found in map(shutil.which, names) if found), None)
 
 
 @contextmanager

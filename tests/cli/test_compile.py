@@ -147,7 +147,7 @@ def test_a_dump_that_cannot_be_resumed_says_why(command):
         ("compile missing.onnx", "cannot read the model"),
         ("compile resnet18 --batch 1,,2", "each size in --batch"),
         ("compile resnet18 --jobs -1", "--jobs must be"),
-        ("compile resnet18 --device cpu", "only for --device sim"),
+        ("compile resnet18 --device cpu", "ascend or ascend:CHIP, not cpu"),
         ("compile resnet18 --device sim:none.yaml", "none.yaml"),
         ("compile resnet18 --precision fp4", "--precision must be"),
         ("run --device sim:none.yaml", "none.yaml"),

@@ -1,0 +1,37 @@
+"""An .om file that atc made."""
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from ...device.ascend.om_request import OmReport
+from ...units import format_duration
+from .layout import LABEL_WIDTH, labelled
+from .text import printable
+
+
+class OmView:
+    def __init__(self, report: OmReport) -> None:
+        self._report = report
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        report, om = self._report, self._report.om
+        yield Text()
+        yield Text.assemble(
+            " ",
+            (" COMPILED ", "bold reverse green"),
+            " ",
+            (printable(report.model.name), "bold"),
+            f" for {printable(om.soc_name)}, {report.precision}",
+            ("  SIMULATED" * report.simulated, "bold yellow"),
+        )
+        yield Text()
+        facts = {
+            "Gears" if len(om.gears) > 1 else "Batch": ", ".join(map(str, om.gears)),
+            "Inputs": ", ".join(om.input_names),
+            "Compiler": f"atc of CANN {report.cann_version}" if report.cann_version else "atc",
+            "Time": "cached" if om.cached else format_duration(sum(om.stages_ns.values())),
+        }
+        yield labelled([(Text(label, "dim"), Text(printable(text))) for label, text in facts.items()])
+        label = "  File".ljust(LABEL_WIDTH + 2)
+        # Not wrapped, so that it can be copied.
+        yield from Text.assemble((label, "dim"), printable(str(om.path))).render(console, end="\n")
