@@ -3,10 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_SOURCES := $(wildcard native/*/*.c)
 C_HEADERS := $(wildcard native/*/*.h)
-C_TEST_FILES := $(wildcard tests/native/*.[ch] benchmarks/*.c)
+LIBRARY_FILES := $(wildcard native/sim/library/*.[ch])
+C_TEST_FILES := $(LIBRARY_FILES) $(wildcard tests/native/*.[ch] benchmarks/*.c)
 EXTENSION := native/_core.abi3.so
 
-.PHONY: help install demo test test-python test-c test-sanitizers test-aarch64 test-outside lint lint-python types lint-c format bench clean
+.PHONY: help install simulated-ascendcl demo test test-python test-c test-sanitizers test-aarch64 test-outside lint lint-python types lint-c format bench clean
 
 help:  ## list these targets
 	@grep -hE '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -42,6 +43,9 @@ test-outside: $(VENV)/has-test-outside install  ## slow checks against downloade
 test-c:
 	$(MAKE) -f tests/native/Makefile
 
+simulated-ascendcl:  ## the simulator as AscendCL's libraries, in build/ascendcl
+	$(MAKE) -f native/sim/library/Makefile
+
 test-sanitizers:  ## the C tests under ASan, UBSan and TSan
 	$(MAKE) -f tests/native/Makefile SANITIZE=address,undefined
 	$(MAKE) -f tests/native/Makefile SANITIZE=thread
@@ -66,7 +70,7 @@ types: $(VENV)/has-lint
 PYTHON_INCLUDE = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 lint-c:
 	clang-format --dry-run --Werror $(C_SOURCES) $(C_HEADERS) $(C_TEST_FILES)
-	printf '%s\n' $(C_SOURCES) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- \
+	printf '%s\n' $(C_SOURCES) $(filter %.c,$(LIBRARY_FILES)) | xargs -P $$(nproc) -I {} clang-tidy --quiet {} -- \
 		-std=c11 -Wall -Wextra -fno-caret-diagnostics -D_GNU_SOURCE -DPy_LIMITED_API=0x030A0000 \
 		-Inative -isystem $(PYTHON_INCLUDE)
 

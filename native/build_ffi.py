@@ -32,7 +32,7 @@ for header in headers:
 builder.set_source(
     "npubench.native._core",
     "".join(f'#include "{header}"\n' for header in headers),
-    sources=sorted(map(str, NATIVE.rglob("*.c"))),
+    sources=sorted(map(str, NATIVE.glob("*/*.c"))),  # not sim/library/, which exports AscendCL's names
     depends=sorted(map(str, NATIVE.rglob("*.h"))),  # also puts the headers in the sdist
     include_dirs=[str(NATIVE)],
     define_macros=[("_GNU_SOURCE", "1"), ("Py_LIMITED_API", "0x030A0000")],

@@ -1,4 +1,9 @@
+import fcntl
 import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -12,3 +17,70 @@ def cache_apart_from_the_users(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NPUBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@dataclass
+class Report:
+    """What the simulated AscendCL saw."""
+
+    calls: list[str]
+    refused: list[str]  # a line for each misuse
+    injected: list[str]
+    left: int | None  # things never released; None if the process did not exit normally
+
+
+class FakeCann:
+    """A CANN install whose AscendCL is the simulator. docs/executor.md lists the library's settings.
+
+    A process loads the library and reads its settings once, so give `env()` to a new process."""
+
+    LAYOUTS = (
+        ("old", "ascend-toolkit/latest", ["libascendcl.so"]),
+        ("new", "cann", ["libacl_rt.so", "libacl_mdl.so", "libnpubench_machine.so"]),
+    )
+
+    def __init__(self, libraries, folder):
+        self.homes = {}
+        self.report_path = folder / "report.txt"
+        for layout, home, names in self.LAYOUTS:
+            self.homes[layout] = folder / layout / "Ascend" / home
+            (self.homes[layout] / "lib64").mkdir(parents=True)
+            (self.homes[layout] / "bin").mkdir()
+            for name in names:
+                shutil.copy(libraries / name, self.homes[layout] / "lib64")
+
+    def env(self, layout="new", **settings):
+        """`env(devices=4, fail="aclrtMalloc:1")` sets NPUBENCH_ACL_DEVICES and NPUBENCH_ACL_FAIL."""
+        settings = {"report": self.report_path} | settings
+        variables = {f"NPUBENCH_ACL_{name.upper()}": str(value) for name, value in settings.items()}
+        return variables | {"ASCEND_HOME_PATH": str(self.homes[layout])}
+
+    def report(self):
+        """Covers the processes since it was last called."""
+        lines = self.report_path.read_text().splitlines()
+        self.report_path.unlink()
+        calls = [line.split() for line in lines if line.startswith("acl")]
+        left = [int(line.split()[1]) for line in lines if line.startswith("left ")]
+        return Report(
+            calls=[words[0] for words in calls],
+            refused=[" ".join(words) for words in calls if words[2:3] == ["refused"]],
+            injected=[words[0] for words in calls if words[2:3] == ["injected"]],
+            left=sum(left) if left else None,
+        )
+
+
+@pytest.fixture(scope="session")
+def ascendcl_libraries():
+    """The folder of the simulated AscendCL's libraries. One worker at a time brings them up to date."""
+    root = Path(__file__).parents[1]
+    folder = root / "build" / "ascendcl"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["make", "-s", "-j4", "-f", "native/sim/library/Makefile"], cwd=root, check=True)
+    return folder
+
+
+@pytest.fixture
+def fake_cann(ascendcl_libraries, tmp_path_factory):
+    return FakeCann(ascendcl_libraries, tmp_path_factory.mktemp("cann"))

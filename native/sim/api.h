@@ -21,6 +21,14 @@ typedef struct {
     nb_sim_compute compute;     /* NULL leaves the outputs as they are */
     double jitter;              /* standard deviation of compute times over their mean; from 0 to below 1 */
     uint64_t jitter_seed;
+
+    /* The rest is for standing in for a card in tests. */
+    bool is_card;               /* outputs are checksums, and padding and teardown are checked too */
+    const char *soc_name;       /* NULL is an Ascend310P3 */
+    bool runs_on_chip;          /* as on a board, where host and device share their memory */
+    uint64_t hung_execution;    /* which one never ends, from 1 */
+    uint64_t crashed_execution; /* which one fails on the device, with crash_status */
+    int crash_status;
 } nb_sim_options;
 
 /* Creates the machine and initialises its AscendCL. Gives NULL if one is open, or the options are invalid. */

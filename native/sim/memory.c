@@ -5,6 +5,8 @@
 
 #include "sim/sim.h"
 
+#define LAST_POLICY 6
+
 typedef struct {
     char text[24];
 } size_text;
@@ -66,7 +68,8 @@ static nb_acl_status check_request(size_t bytes) {
 }
 
 nb_acl_status nb_sim_aclrtMalloc(void **address, size_t bytes, int policy) {
-    (void)policy;
+    if (policy < 0 || policy > LAST_POLICY)
+        return nb_sim_refuse(NB_ACL_BAD_PARAMETER, "the policy is %d", policy);
     nb_acl_status status = check_request(bytes);
     if (status != NB_ACL_OK) return status;
     nb_sim_device *device = nb_sim_current_device();
@@ -82,9 +85,20 @@ nb_acl_status nb_sim_aclrtMalloc(void **address, size_t bytes, int policy) {
     return NB_ACL_OK;
 }
 
+static bool is_in_use(nb_sim_block *list, const void *address) {
+    const nb_sim_block *block = nb_sim_find_block(list, address, 0);
+    const nb_sim_device *device = nb_sim_current_device();
+    return block && block->busy_ns > nb_sim_now(device ? device : nb_sim.devices);
+}
+
+static nb_acl_status still_in_use(void) {
+    return nb_sim_refuse(NB_ACL_BAD_RUNTIME_PARAMETER, "work in flight still uses this memory");
+}
+
 nb_acl_status nb_sim_aclrtFree(void *address) {
     nb_sim_device *device = nb_sim_current_device();
     if (!device) return nb_sim_no_context();
+    if (is_in_use(device->blocks, address)) return still_in_use();
     size_t bytes = remove_block(&device->blocks, address);
     if (!bytes) return nb_sim_refuse(NB_ACL_BAD_RUNTIME_PARAMETER, "aclrtMalloc did not give this address");
     device->used_bytes -= nb_acl_padded(bytes);
@@ -94,17 +108,19 @@ nb_acl_status nb_sim_aclrtFree(void *address) {
 nb_acl_status nb_sim_aclrtMallocHost(void **address, size_t bytes) {
     nb_acl_status status = check_request(bytes);
     if (status != NB_ACL_OK) return status;
-    uint8_t *contents = aligned_alloc(NB_ACL_ALIGNMENT, nb_round_up(bytes, NB_ACL_ALIGNMENT));
-    nb_sim_block block = {.address = (uintptr_t)contents, .bytes = bytes, .contents = contents};
+    size_t offset = nb_sim.options.runs_on_chip ? 16 : 0; /* a board does not promise alignment */
+    uint8_t *contents = aligned_alloc(NB_ACL_ALIGNMENT, nb_round_up(offset + bytes, NB_ACL_ALIGNMENT));
+    nb_sim_block block = {.address = (uintptr_t)contents + offset, .bytes = bytes, .contents = contents};
     if (!contents || !add_block(&nb_sim.pinned, block)) {
         free(contents);
         return nb_sim_refuse(NB_ACL_NO_HOST_MEMORY, "%s cannot be pinned", format_size(bytes).text);
     }
-    *address = contents;
+    *address = contents + offset;
     return NB_ACL_OK;
 }
 
 nb_acl_status nb_sim_aclrtFreeHost(void *address) {
+    if (is_in_use(nb_sim.pinned, address)) return still_in_use();
     if (remove_block(&nb_sim.pinned, address)) return NB_ACL_OK;
     return nb_sim_refuse(NB_ACL_BAD_RUNTIME_PARAMETER, "aclrtMallocHost did not give this address");
 }
@@ -141,15 +157,20 @@ nb_acl_status nb_sim_aclrtMemcpyAsync(void *to, size_t room, const void *from, s
                                       nb_acl_stream *stream) {
     if (!nb_sim_is_own_stream(stream)) return nb_sim_wrong_stream(stream);
     if (bytes > room) return check_room(bytes, room);
+    nb_sim_device *device = stream->context->device;
+    bool is_on_chip = nb_sim.options.runs_on_chip;
+    if (is_on_chip && kind == NB_ACL_DEVICE_TO_DEVICE) {
+        kind = nb_sim_find_block(device->blocks, to, 0) ? NB_ACL_HOST_TO_DEVICE : NB_ACL_DEVICE_TO_HOST;
+    }
     bool is_inward = kind == NB_ACL_HOST_TO_DEVICE;
     if (!is_inward && kind != NB_ACL_DEVICE_TO_HOST) {
         return nb_sim_refuse(NB_ACL_UNSUPPORTED, "only copies between host and device are simulated");
     }
-    nb_sim_device *device = stream->context->device;
     const void *on_device = is_inward ? to : from;
-    if ((uintptr_t)on_device % NB_ACL_ALIGNMENT != 0) {
-        return nb_sim_refuse(NB_ACL_UNALIGNED, "the device address is not a multiple of %d",
-                             NB_ACL_ALIGNMENT);
+    const void *on_host = is_inward ? from : to;
+    /* On a board both ends are device addresses. */
+    if (((uintptr_t)on_device | (is_on_chip ? (uintptr_t)on_host : 0)) % NB_ACL_ALIGNMENT != 0) {
+        return nb_sim_refuse(NB_ACL_UNALIGNED, "a device address is not a multiple of %d", NB_ACL_ALIGNMENT);
     }
     nb_sim_block *block = nb_sim_find_block(device->blocks, on_device, bytes);
     if (!block) return outside_device_memory();
@@ -162,8 +183,11 @@ nb_acl_status nb_sim_aclrtMemcpyAsync(void *to, size_t room, const void *from, s
     nb_sim_enqueue(stream, is_inward ? NB_SIM_COPY_IN : NB_SIM_COPY_OUT, 0,
                    nb_sim.options.copy_overhead_ns + transfer_ns);
     /* With pageable memory the call returns only after the copy. */
-    if (!nb_sim_find_block(nb_sim.pinned, is_inward ? from : to, bytes)) {
-        nb_sim_wait_until(device, stream->done_ns);
+    nb_sim_block *pinned = nb_sim_find_block(nb_sim.pinned, on_host, bytes);
+    if (!pinned) nb_sim_wait_until(device, stream->done_ns);
+    if (nb_sim.options.is_card) {
+        nb_sim_use_block(block, stream->done_ns);
+        nb_sim_use_block(pinned, stream->done_ns);
     }
     return NB_ACL_OK;
 }

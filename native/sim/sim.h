@@ -6,6 +6,8 @@
  * There are no locks. Calls that create or destroy something must not overlap any other call, and one thread
  * at a time may enqueue on a device. */
 #pragma once
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/platform.h"
 #include "runtime/acl.h"
@@ -14,8 +16,15 @@
 #define NB_SIM_MAX_DEVICES 64
 #define NB_SIM_MAX_CONTEXTS 256
 
+/* The loader has little room for fast thread-local variables, and the extension needs it. */
+#ifdef NB_SIM_LIBRARY
+#define NB_SIM_THREAD_LOCAL _Thread_local
+#else
+#define NB_SIM_THREAD_LOCAL NB_THREAD_LOCAL
+#endif
+
 #define NB_SIM_DECLARE(result, name, parameters, arguments) result nb_sim_##name parameters;
-NB_ACL_FUNCTIONS(NB_SIM_DECLARE)
+NB_ACL_ALL_FUNCTIONS(NB_SIM_DECLARE)
 #undef NB_SIM_DECLARE
 
 typedef enum { NB_SIM_COPY_IN, NB_SIM_COMPUTE, NB_SIM_COPY_OUT, NB_SIM_ENGINES } nb_sim_engine;
@@ -25,13 +34,15 @@ typedef struct nb_sim_block {
     struct nb_sim_block *next;
     uintptr_t address;
     size_t bytes;
-    uint8_t *contents; /* device memory has none until it is used; pinned memory is its own */
+    uint8_t *contents;       /* device memory has none until it is used; pinned memory is its own */
+    _Atomic int64_t busy_ns; /* when the work that uses it ends; kept only as a card */
 } nb_sim_block;
 
 /* Every time in a device, its streams and its events is device time: the clock's plus skipped_ns. */
 typedef struct {
     _Alignas(NB_CACHE_LINE) int64_t free_ns[NB_SIM_ENGINES];
     int64_t skipped_ns;       /* the host cannot wait on a virtual clock, so the device jumps ahead instead */
+    int64_t boot_ns;          /* event timestamps count from here */
     nb_acl_event *last_event; /* if recording it was the last thing enqueued on the device */
     size_t carried_samples;   /* see carry_data; all of them until told otherwise */
     uint64_t random;          /* the state of its own stream of jitter */
@@ -45,11 +56,13 @@ typedef struct {
 
 struct nb_acl_context {
     nb_sim_device *device; /* NULL when the context does not exist */
+    size_t residents;      /* its streams and models */
 };
 
 struct nb_acl_stream {
     nb_acl_context *context;
-    int64_t done_ns; /* when all its work ends */
+    int64_t done_ns;     /* when all its work ends */
+    nb_acl_status fault; /* of a crashed execution, until a synchronisation reports it */
 };
 
 struct nb_acl_event {
@@ -63,7 +76,9 @@ typedef struct {
     nb_sim_options options;
     bool is_open;
     bool is_initialised;
-    size_t live_objects;
+    bool was_finalised;
+    _Atomic size_t live_objects;
+    _Atomic uint64_t executions; /* counted only as a card */
     nb_sim_block *pinned;
     nb_sim_device devices[NB_SIM_MAX_DEVICES];
     /* Context n is the default one of device n. They are never freed, so a stale one can be refused. */
@@ -71,11 +86,21 @@ typedef struct {
 } nb_sim_machine;
 
 extern nb_sim_machine nb_sim;
-extern NB_THREAD_LOCAL nb_acl_context *nb_sim_context;
+extern NB_SIM_THREAD_LOCAL nb_acl_context *nb_sim_context;
+
+/* Creates the machine, for aclInit to initialise. */
+void nb_sim_boot(const nb_sim_options *options);
+
+/* How many things were never destroyed, freed, unloaded or reset. */
+size_t nb_sim_count_left(void);
+
+/* This thread's recent error message, without clearing it. */
+const char *nb_sim_peek_message(void);
 
 /* Sets this thread's recent error message, and gives `status`. */
 nb_acl_status nb_sim_refuse(nb_acl_status status, const char *format, ...) NB_PRINTF(2, 3)
     __attribute__((cold));
+nb_acl_status nb_sim_not_initialised(void) __attribute__((cold));
 nb_acl_status nb_sim_no_context(void) __attribute__((cold));
 nb_acl_status nb_sim_wrong_stream(const nb_acl_stream *stream) __attribute__((cold));
 
@@ -86,6 +111,10 @@ void nb_sim_delete(const void *object);
 /* This thread's device, or NULL if it has no context. */
 static inline nb_sim_device *nb_sim_current_device(void) {
     return nb_sim_context ? nb_sim_context->device : NULL;
+}
+
+static inline bool nb_sim_chip_is(const char *prefix) {
+    return strncmp(nb_sim_aclrtGetSocName(), prefix, strlen(prefix)) == 0;
 }
 
 static inline bool nb_sim_is_own_stream(const nb_acl_stream *stream) {
@@ -117,6 +146,12 @@ static inline nb_sim_block *nb_sim_find_block(nb_sim_block *block, const void *a
         if (offset < block->bytes) return bytes <= block->bytes - offset ? block : NULL;
     }
     return NULL;
+}
+
+/* Devices share pinned memory, and race here. The loser's work goes unchecked, which refuses nothing valid.
+ */
+static inline void nb_sim_use_block(nb_sim_block *block, int64_t until_ns) {
+    if (block && until_ns > block->busy_ns) block->busy_ns = until_ns;
 }
 
 /* streams.c */

@@ -1,9 +1,12 @@
 /* Simulated streams and events. */
 #include "sim/sim.h"
 
-/* The limits of the 310P. It has the fewest events of all chips. */
-#define MAX_STREAMS 1024
-#define MAX_EVENTS 1023
+static uint32_t max_streams(void) {
+    if (nb_sim_chip_is("Ascend310")) return nb_sim_chip_is("Ascend310B") ? 512 : 1024;
+    return nb_sim_chip_is("Ascend910A") ? 2048 : 1984;
+}
+
+static uint32_t max_events(void) { return nb_sim_chip_is("Ascend310P") ? 1023 : 65536; }
 
 void nb_sim_wait_until(nb_sim_device *device, int64_t time_ns) {
     for (int64_t left_ns; (left_ns = time_ns - nb_sim_now(device)) > 0;) {
@@ -19,18 +22,23 @@ void nb_sim_wait_until(nb_sim_device *device, int64_t time_ns) {
 nb_acl_status nb_sim_aclrtCreateStream(nb_acl_stream **stream) {
     nb_sim_device *device = nb_sim_current_device();
     if (!device) return nb_sim_no_context();
-    if (device->streams == MAX_STREAMS) {
-        return nb_sim_refuse(NB_ACL_OUT_OF_STREAMS, "all %d streams are in use", MAX_STREAMS);
+    if (device->streams == max_streams()) {
+        return nb_sim_refuse(NB_ACL_OUT_OF_STREAMS, "all %u streams are in use", max_streams());
     }
     *stream = nb_sim_new(sizeof **stream);
     if (!*stream) return NB_ACL_NO_HOST_MEMORY;
     (*stream)->context = nb_sim_context;
+    nb_sim_context->residents++;
     device->streams++;
     return NB_ACL_OK;
 }
 
 nb_acl_status nb_sim_aclrtDestroyStream(nb_acl_stream *stream) {
     if (!nb_sim_is_own_stream(stream)) return nb_sim_wrong_stream(stream);
+    if (nb_sim.options.is_card && stream->done_ns > nb_sim_now(stream->context->device)) {
+        return nb_sim_refuse(NB_ACL_BAD_RUNTIME_PARAMETER, "the stream still has work");
+    }
+    stream->context->residents--;
     stream->context->device->streams--;
     nb_sim_delete(stream);
     return NB_ACL_OK;
@@ -46,14 +54,16 @@ nb_acl_status nb_sim_aclrtSynchronizeStreamWithTimeout(nb_acl_stream *stream, in
         return nb_sim_refuse(NB_ACL_STREAM_TIMEOUT, "the stream is still busy after %d ms", ms);
     }
     nb_sim_wait_until(device, stream->done_ns);
-    return NB_ACL_OK;
+    nb_acl_status fault = stream->fault;
+    stream->fault = NB_ACL_OK;
+    return fault ? nb_sim_refuse(fault, "an execution on this stream was told to crash") : NB_ACL_OK;
 }
 
 nb_acl_status nb_sim_aclrtCreateEventExWithFlag(nb_acl_event **event, uint32_t flags) {
     nb_sim_device *device = nb_sim_current_device();
     if (!device) return nb_sim_no_context();
-    if (device->events == MAX_EVENTS) {
-        return nb_sim_refuse(NB_ACL_OUT_OF_EVENTS, "all %d events are in use", MAX_EVENTS);
+    if (device->events == max_events()) {
+        return nb_sim_refuse(NB_ACL_OUT_OF_EVENTS, "all %u events are in use", max_events());
     }
     *event = nb_sim_new(sizeof **event);
     if (!*event) return NB_ACL_NO_HOST_MEMORY;
@@ -101,6 +111,12 @@ nb_acl_status nb_sim_aclrtQueryEventStatus(nb_acl_event *event, int *status) {
     return NB_ACL_OK;
 }
 
+nb_acl_status nb_sim_aclrtSynchronizeEvent(nb_acl_event *event) {
+    if (!event) return no_event();
+    nb_sim_wait_until(event->device, event->done_ns);
+    return NB_ACL_OK;
+}
+
 nb_acl_status nb_sim_aclrtEventElapsedTime(float *ms, nb_acl_event *start, nb_acl_event *end) {
     if (!start || !end) return no_event();
     if (!(start->flags & end->flags & NB_ACL_EVENT_TIME_LINE) || !end->stream ||
@@ -110,6 +126,16 @@ nb_acl_status nb_sim_aclrtEventElapsedTime(float *ms, nb_acl_event *start, nb_ac
                              "both must be timeline events that one stream has completed");
     }
     *ms = (float)((double)(end->done_ns - start->done_ns) * 1e-6);
+    return NB_ACL_OK;
+}
+
+nb_acl_status nb_sim_aclrtEventGetTimestamp(nb_acl_event *event, uint64_t *us) {
+    if (!event) return no_event();
+    if (!(event->flags & NB_ACL_EVENT_TIME_LINE) || !event->stream ||
+        event->done_ns > nb_sim_now(event->device)) {
+        return nb_sim_refuse(NB_ACL_NO_TIMESTAMP, "it must be a timeline event that a stream has completed");
+    }
+    *us = (uint64_t)((event->done_ns - event->device->boot_ns) / NB_MICROSECOND);
     return NB_ACL_OK;
 }
 

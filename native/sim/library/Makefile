@@ -1,0 +1,34 @@
+# The simulator as AscendCL's libraries, for tests. Run from the repository root; OUT says where they go.
+OUT ?= build/ascendcl
+FLAGS := -std=c11 -O1 -g -D_GNU_SOURCE -DNB_SIM_LIBRARY -fPIC -pthread -Inative -Wall -Wextra -Wshadow -Werror -MMD
+EXPORTS := $(OUT)/objects/native/sim/library/exports.o
+INSIDES := $(filter-out $(EXPORTS),$(patsubst %.c,$(OUT)/objects/%.o,$(wildcard native/sim/*.c native/sim/library/*.c)))
+LINK = $(CC) $(FLAGS) -shared -Wl,-z,defs,-soname,$(@F) -o $@
+
+# CANN 8.5 split the library. The parts export their own names, and keep one machine in a third file.
+# The single library is an older release, without aclsys.
+NAMES_ascendcl := aclrt*; aclmdl*; acl[A-Z]*;
+NAMES_acl_mdl := aclmdl*;
+NAMES_acl_rt := aclrt*; aclsys*; acl[A-Z]*;
+
+.SECONDARY:
+all: $(OUT)/libascendcl.so $(OUT)/libacl_rt.so $(OUT)/libacl_mdl.so
+
+$(OUT)/libascendcl.so: $(OUT)/objects/ascendcl.map $(EXPORTS) $(INSIDES)
+	@$(LINK) -Wl,--version-script=$^ -lm
+
+$(OUT)/libacl_%.so: $(OUT)/objects/acl_%.map $(EXPORTS) $(OUT)/libnpubench_machine.so
+	@$(LINK) -Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$^
+
+$(OUT)/libnpubench_machine.so: $(INSIDES)
+	@$(LINK) $^ -lm
+
+$(OUT)/objects/%.map: native/sim/library/Makefile
+	@mkdir -p $(@D)
+	@echo '{ global: $(NAMES_$*) npubench_simulated_ascendcl; local: *; };' > $@
+
+$(OUT)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	@$(CC) $(FLAGS) -c $< -o $@
+
+-include $(EXPORTS:.o=.d) $(INSIDES:.o=.d)

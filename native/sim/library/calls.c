@@ -1,0 +1,67 @@
+/* What surrounds each call: starting the machine, injecting failures, and the report. */
+#include <stdio.h>
+#include <string.h>
+
+#include "sim/library/library.h"
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static nb_library_settings settings;
+static FILE *report;
+static _Atomic uint64_t matching_calls;
+
+static void start(void) {
+    settings = nb_library_read_settings();
+    nb_sim_boot(&settings.machine);
+    if (!settings.report_path) return;
+    report = fopen(settings.report_path, "ae");
+    if (!report) perror(settings.report_path);
+}
+
+/* It only counts: another thread may still be inside a call. */
+__attribute__((destructor)) static void finish_report(void) {
+    if (!report) return;
+    (void)fprintf(report, "left %zu\n", nb_sim_count_left());
+    (void)fflush(report);
+}
+
+/* A caller cannot make up for a release or a wait that did not happen. So these take effect even when they
+ * are to fail, and whatever is left at exit is the caller's own leak. */
+static bool always_takes_effect(const char *name) {
+    static const char *const WORDS[] = {"Destroy",     "Free",     "Unload",
+                                        "ResetDevice", "Finalize", "Synchronize"};
+    for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
+        if (strstr(name, WORDS[i])) return true;
+    }
+    return false;
+}
+
+/* Of the functions that give a value, only those that create something can fail on a working card. */
+static bool can_fail(const char *name, bool gives_status) { return gives_status || strstr(name, "Create"); }
+
+static bool is_to_fail(const char *name, bool gives_status) {
+    bool is_any = strcmp(settings.fail_name, "*") == 0;
+    if (is_any ? !can_fail(name, gives_status) : strcmp(settings.fail_name, name) != 0) return false;
+    return settings.fail_number == 0 || atomic_fetch_add(&matching_calls, 1) + 1 == settings.fail_number;
+}
+
+nb_library_call nb_library_begin(const char *name, bool gives_status) {
+    pthread_once(&once, start);
+    if (strcmp(name, "aclGetRecentErrMsg") == 0 && strcmp(settings.fail_name, name) != 0) {
+        return (nb_library_call){.name = name, .is_made = true};
+    }
+    nb_library_call call = {.name = name, .failure = settings.broken};
+    if (settings.broken) return call;
+    if (is_to_fail(name, gives_status)) call.failure = settings.fail_status;
+    call.is_made = !call.failure || always_takes_effect(name);
+    return call;
+}
+
+nb_acl_status nb_library_end(nb_library_call call, nb_acl_status status) {
+    if (report && status) {
+        (void)fprintf(report, "%s %d refused %s\n", call.name, status, nb_sim_peek_message());
+    } else if (report) {
+        (void)fprintf(report, "%s %d%s\n", call.name, call.failure, call.failure ? " injected" : "");
+    }
+    if (!call.failure) return status;
+    return nb_sim_refuse(call.failure, "the simulator was told to fail %s", call.name);
+}
