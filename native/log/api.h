@@ -33,6 +33,13 @@ typedef enum {
     /* gear. Blob: that batch size's costs.json, compressed with zlib */
     NB_RECORD_KERNEL_COSTS,
 
+    /* What the host did, always in real time. `name`, `domain` and `shapes` are ids of name records, and
+     * sample_seq is the first sample of the measured function's call that was under way, or -1. */
+    NB_RECORD_NAME, /* id, from 1. Blob: the text */
+    NB_RECORD_SPAN, /* name, domain, start_ns, duration_ns, sample_seq; logged at its end */
+    NB_RECORD_MARK, /* name, domain, time_ns, sample_seq */
+    NB_RECORD_CALL, /* name, start_ns, duration_ns, self_ns, shapes (0: none); logged at its end */
+
     /* The logger's own. */
     NB_RECORD_THREAD,  /* id: the OS thread that logged the records that follow */
     NB_RECORD_DETAIL,  /* time_ns, level, is_json, key_bytes. Blob: the key, then the value */

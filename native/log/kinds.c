@@ -20,6 +20,12 @@ const nb_kind nb_kinds[NB_RECORD_KINDS] = {
     [NB_RECORD_MEMORY] = KIND("memory", 0, "+time_ns", "device", "stream", "purpose", "+address", "bytes",
                               "+live_bytes", "+reserved_bytes"),
     [NB_RECORD_KERNEL_COSTS] = KIND("kernel_costs", NB_KIND_HAS_BLOB, "gear"),
+    [NB_RECORD_NAME] = KIND("name", NB_KIND_HAS_BLOB, "+id"),
+    [NB_RECORD_SPAN] =
+        KIND("span", NB_KIND_REAL_TIME, "name", "domain", "+start_ns", "duration_ns", "+sample_seq"),
+    [NB_RECORD_MARK] = KIND("mark", NB_KIND_REAL_TIME, "name", "domain", "+time_ns", "+sample_seq"),
+    [NB_RECORD_CALL] =
+        KIND("call", NB_KIND_REAL_TIME, "name", "+start_ns", "duration_ns", "self_ns", "shapes"),
     [NB_RECORD_THREAD] = KIND("thread", 0, "+id"),
     [NB_RECORD_DETAIL] =
         KIND("detail", NB_KIND_HAS_BLOB | NB_KIND_REAL_TIME, "+time_ns", "level", "is_json", "key_bytes"),
