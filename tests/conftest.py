@@ -1,7 +1,9 @@
 import fcntl
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,8 +48,16 @@ class FakeCann:
             self.homes[layout] = folder / layout / "Ascend" / home
             (self.homes[layout] / "lib64").mkdir(parents=True)
             (self.homes[layout] / "bin").mkdir()
+            self._install_atc(self.homes[layout] / "bin" / "atc")
             for name in names:
                 shutil.copy(libraries / name, self.homes[layout] / "lib64")
+
+    @staticmethod
+    def _install_atc(path):
+        """Like the real one, it is a shell script whose child does the work."""
+        program = shlex.join([sys.executable, str(Path(__file__).with_name("stand_in_atc.py"))])
+        path.write_text(f'#!/bin/sh\n{program} "$@"\nexit $?\n')
+        path.chmod(0o755)
 
     def env(self, layout="new", **settings):
         """`env(devices=4, fail="aclrtMalloc:1")` sets NPUBENCH_ACL_DEVICES and NPUBENCH_ACL_FAIL."""

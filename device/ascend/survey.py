@@ -76,7 +76,7 @@ def _describe_chip(chip: Chip) -> dict[str, Any]:
     return {
         "device": f"sim:{chip.name}",
         "default": chip.name == DEFAULT_CHIP,
-        **chip.describe(),
+        **chip.describe("fp16"),
         "cube_cores": chip.cube_cores,
         "fp16_flops_per_second": chip.fp16_flops_per_second,
         "memory_bytes": chip.memory_bytes,
