@@ -74,7 +74,7 @@ def open_cann(devices: Iterable[int] = ()) -> Cann:
         except CallError as error:
             raise diagnosis.explain_call(install, error, simulated=_is_simulated(libraries)) from None
         if count == 0:
-            raise diagnosis.no_cards()
+            raise diagnosis.explain_no_cards(install, simulated=_is_simulated(libraries))
         cann = Cann(install, libraries, count)
         cann.check_devices(devices)
         _open.add(cann)

@@ -8,7 +8,8 @@ from ...errors import NpubenchError
 from ...native.cann import CallError, LoadError
 from .install import Install, UnavailableError, stubs_error
 
-_STUB_LIBRARY, _NO_DEVICE = 100039, 207004
+_STUB_LIBRARY = 100039
+_NO_DEVICE = (107001, 207004)
 _DRIVER_ERRORS = (507008, 507899)
 _MISSING_LIBRARY = re.compile(r"(\S+): cannot open shared object file: No such file")
 _DRIVER_LIBRARIES = ("libascend_hal", "libdrvdsmi", "libdcmi")
@@ -34,15 +35,15 @@ def explain_load(install: Install, error: LoadError) -> UnavailableError:
 def explain_call(install: Install, error: CallError, *, simulated: bool) -> NpubenchError:
     if error.status == _STUB_LIBRARY:
         return stubs_error(install.library_folder)
-    if error.status == _NO_DEVICE:
-        return no_cards()
+    if error.status in _NO_DEVICE:
+        return explain_no_cards(install, simulated=simulated)
     if not simulated:  # which needs no driver, library path or device files
-        if not install.driver_folder and not glob(_CARD_FILES):
+        if _lacks_driver(install):
             return _no_driver(error)
         if not install.is_on_library_path:
             return UnavailableError("library-path", f"CANN did not start: {install.setup_advice}. {error}")
         if not any(os.access(path, os.R_OK | os.W_OK) for path in glob(_CARD_FILES)):
-            return no_cards(f". {error}")
+            return _no_cards(f". {error}")
     if error.status in _DRIVER_ERRORS:
         return UnavailableError(
             "no-driver",
@@ -52,7 +53,12 @@ def explain_call(install: Install, error: CallError, *, simulated: bool) -> Npub
     return error
 
 
-def no_cards(detail: str = "") -> UnavailableError:
+def explain_no_cards(install: Install, *, simulated: bool) -> UnavailableError:
+    """With devlib's stub in the driver's place, CANN may start and count no card."""
+    return _no_driver("it finds no card") if not simulated and _lacks_driver(install) else _no_cards()
+
+
+def _no_cards(detail: str = "") -> UnavailableError:
     files = glob(_CARD_FILES)
     if files and not any(os.access(path, os.R_OK | os.W_OK) for path in files):
         advice = f"this user may not open {min(files)}, so join its group (usually HwHiAiUser)"
@@ -69,11 +75,15 @@ def no_such_device(device: int, count: int) -> UnavailableError:
     )
 
 
-def _no_driver(error: NpubenchError) -> UnavailableError:
+def _lacks_driver(install: Install) -> bool:
+    return not install.driver_folder and not glob(_CARD_FILES)
+
+
+def _no_driver(symptom: NpubenchError | str) -> UnavailableError:
     return UnavailableError(
         "no-driver",
         "CANN is installed, but the Ascend driver is not: install it, or mount /usr/local/Ascend/driver "
-        f"in the container ({error})",
+        f"in the container ({symptom})",
     )
 
 

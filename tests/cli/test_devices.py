@@ -8,8 +8,9 @@ from glob import glob
 
 import pytest
 
-from npubench.device.ascend import UnavailableError, find_install
+from npubench.device.ascend import Install, UnavailableError, diagnosis, find_install
 from npubench.device.sim.chips import chip_names
+from npubench.native.cann import CallError
 
 pytestmark = pytest.mark.skipif(
     bool(glob("/usr/local/Ascend") + glob("/dev/davinci*")),
@@ -124,6 +125,23 @@ def test_a_library_that_does_not_load_is_explained(shell, tmp_path, needed, has_
         (tmp_path / "driver").mkdir()
     problem = listed(shell, {"ASCEND_HOME_PATH": str(home)})["no_cards"]
     assert problem["cause"] == cause and told in problem["reason"]
+
+
+def test_a_real_cann_that_does_not_start_is_explained_by_what_the_machine_lacks(tmp_path, monkeypatch):
+    install = Install(tmp_path / "cann", tmp_path / "cann/lib64")
+    monkeypatch.setattr(diagnosis, "_CARD_FILES", str(tmp_path / "davinci*"))
+
+    def cause(status=500000):
+        error = diagnosis.explain_call(install, CallError("aclInit", status, ""), simulated=False)
+        return getattr(error, "cause", None)
+
+    assert cause() == cause(207004) == "no-driver"
+    (tmp_path / "driver").mkdir()
+    assert cause() == "library-path"
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(install.library_folder))
+    assert cause() == "no-device"
+    write(tmp_path / "davinci0")
+    assert (cause(), cause(507899)) == (None, "no-driver")
 
 
 def test_the_environment_comes_before_the_usual_folders(tmp_path, monkeypatch):
