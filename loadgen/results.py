@@ -129,6 +129,14 @@ class Performance:
         return self.distributions.get(Metric.COMPUTE)
 
     @property
+    def copy_in(self) -> Distribution | None:
+        return self.distributions.get(Metric.COPY_IN)
+
+    @property
+    def copy_out(self) -> Distribution | None:
+        return self.distributions.get(Metric.COPY_OUT)
+
+    @property
     def issue_delay(self) -> Distribution | None:
         return self.distributions.get(Metric.ISSUE_DELAY)
 

@@ -27,7 +27,9 @@ _ROWS = {
     Metric.LATENCY: "Latency",
     Metric.TTFT: "TTFT",
     Metric.TPOT: "TPOT",
+    Metric.COPY_IN: "Copy in",
     Metric.COMPUTE: "Compute",
+    Metric.COPY_OUT: "Copy out",
 }
 _COLUMN_WIDTH = 9
 
@@ -93,8 +95,25 @@ def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
         yield Text("With", "dim"), Text(", ".join(filter(None, setup)))
     if error := result.system.get("chip_error_text"):
         yield Text("Chip", "dim"), Text(printable(error))
+    if result.system.get("kind") == "ascend":
+        yield Text("Card", "dim"), Text(printable(_card(result)))
     if result.verdict is None:
-        yield Text("Outputs", "dim"), Text("in mlperf_log_accuracy.json; nothing was checked or timed")
+        saved = f"{printable(str(options.save_outputs))} and " if options.save_outputs else ""
+        yield (
+            Text("Outputs", "dim"),
+            Text(f"in {saved}mlperf_log_accuracy.json; nothing was checked or timed"),
+        )
+
+
+def _card(result: Result) -> str:
+    system = result.system
+    parts = [
+        system["chip"],
+        system["cann_version"] and f"CANN {system['cann_version']}",
+        system["driver_version"] and f"driver {system['driver_version']}",
+        "a stand-in library, not a card" if result.simulated else "",
+    ]
+    return ", ".join(filter(None, parts)) or "unnamed"
 
 
 def _causes(result: Result) -> list[str]:

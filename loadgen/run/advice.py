@@ -11,7 +11,7 @@ from ..results import Performance, ReasonKind, per_second
 from ..settings import Scenario
 from ..verdict import BOUND_KINDS, bound_percentile, limits_of
 from .options import Options
-from .targets import Kind, is_simulated, kind_of
+from .targets import Kind, is_om, is_simulated, kind_of
 
 _BOUND_FLAGS = {ReasonKind.LATENCY: "--latency", ReasonKind.TTFT: "--ttft", ReasonKind.TPOT: "--tpot"}
 _COMFORTABLE_LOAD = 0.7  # of capacity: beyond it, a queue's wait climbs steeply
@@ -122,7 +122,10 @@ def _generator_was_late(options: Options, performance: Performance, late_ns: int
 
 def _for_capacity(options: Options, batch: int) -> Iterator[str]:
     kind = kind_of(options.target)
-    if is_simulated(options):
+    if options.device.kind == "ascend":
+        batching = f"--batch {batch}, or " if (options.batch or 1) == 1 and not is_om(options.target) else ""
+        yield f"For more capacity, try {batching}--streams {(options.streams or 1) * 2}, or another card."
+    elif is_simulated(options):
         ids = ",".join(map(str, range(len(options.device.ids) + 1)))
         batching = f"--batch {batch}, or " if (options.batch or 1) == 1 else ""
         yield f"For more capacity, try {batching}another device: --device sim:{options.device.chip}:{ids}."

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from ...errors import UsageError
 from ..settings import Mode, Scenario
 from .options import Options, scenario_name
-from .targets import Kind, kind_of
+from .targets import Kind, is_om, is_simulated, kind_of
 
 _ONLY_SIMULATED = ["precision", "jitter"]
-_ONLY_FOR_MODELS = ["device", "clock", "allocator", "shape", *_ONLY_SIMULATED]
+_ONLY_FOR_MODELS = ["device", "clock", "allocator", "shape", "save_outputs", "output_size", *_ONLY_SIMULATED]
 _UNUSED_BY = {
     Kind.MODEL: ["sync"],
     Kind.FUNCTION: _ONLY_FOR_MODELS,
@@ -22,7 +22,12 @@ def check_options(options: Options) -> None:
     _check_scenario(options)
     if options.mode is Mode.ACCURACY:
         refuse(options, [*_ONLY_FOR_PERFORMANCE, "warmup"], "in accuracy mode, which runs each sample once")
-        refuse(options, _ONLY_SIMULATED, "in accuracy mode: it changes simulated times, and never outputs")
+        if is_simulated(options):
+            refuse(
+                options, _ONLY_SIMULATED, "in accuracy mode: it changes simulated times, and never outputs"
+            )
+    if options.mode is Mode.PERFORMANCE:
+        refuse(options, ["save_outputs"], "in performance mode, which keeps no outputs: add --mode accuracy")
     if options.min_queries and options.max_queries and options.min_queries > options.max_queries:
         raise UsageError(
             f"{options.given['min_queries']} is {options.min_queries}, "
@@ -40,19 +45,34 @@ def refuse_token_bounds(options: Options) -> None:
     refuse(options, ["ttft", "tpot"], "on a target that yields no tokens; a generator function does")
 
 
+def check_batch_wait(options: Options) -> None:
+    if options.batch_wait_ns and (options.batch or 1) == 1:
+        refuse(options, ["batch_wait"], "without a --batch of 2 or more")
+
+
 def _check_target(options: Options) -> None:
     kind = kind_of(options.target)
     refuse(options, _UNUSED_BY[kind], f"when the target is {kind.value}")
     if kind is not Kind.FUNCTION:
         refuse_token_bounds(options)
+    if is_om(options.target):
+        if options.device.kind != "ascend":
+            raise UsageError(
+                f"an .om file runs only on an Ascend card, not on {options.device}: use --device ascend, or "
+                "give the .onnx that it was made from"
+            )
+        refuse(options, ["precision"], "on an .om file, which is already compiled")
+    else:
+        refuse(options, ["output_size"], "unless the target is an .om file with free shapes")
     if options.device.kind == "ascend":
-        raise UsageError("this version cannot run on an Ascend card; use --device sim:CHIP or --device cpu")
+        refuse(options, ["clock", "jitter"], "with --device ascend: only the simulator has it")
     if options.device.kind == "cpu":
         refuse(options, ["clock"], "with --device cpu: only the simulator has a choice of clocks")
         refuse(options, ["allocator"], "with --device cpu, which has no device memory")
         refuse(options, _ONLY_SIMULATED, "with --device cpu, which runs the model as it is")
-    if options.batch_wait_ns and (options.batch or 1) == 1:
-        refuse(options, ["batch_wait"], "without a --batch of 2 or more")
+    # Otherwise the model has yet to choose the batch.
+    if options.batch or not is_om(options.target):
+        check_batch_wait(options)
 
 
 def _check_scenario(options: Options) -> None:

@@ -11,7 +11,7 @@ from ...errors import UsageError
 from ..settings import Scenario
 from . import values
 from .options import FIELD_NAMES, OPTIONS, Options, flag
-from .targets import file_of
+from .targets import file_of, is_om
 
 
 def read_options(arguments: Mapping[str, Any]) -> Options:
@@ -29,6 +29,8 @@ def read_options(arguments: Mapping[str, Any]) -> Options:
         if "shape" in parsed and "shape" in from_file:
             parsed["shape"] = from_file["shape"] | parsed["shape"]
         parsed, given = from_file | parsed, places | given
+    if is_om(parsed.get("target", "")):
+        parsed.setdefault("device", values.Device("ascend"))
     if "qps" in parsed:
         parsed.setdefault("scenario", Scenario.SERVER)
     return Options(**{FIELD_NAMES[name]: value for name, value in parsed.items()}, given=given)

@@ -51,7 +51,7 @@ class Options:
             "",
             "TARGET",
             values.target,
-            "resnet50 (the default), resnet18, bert-base, vit-base, model.onnx, file.py:function, "
+            "resnet50 (the default), resnet18, bert-base, vit-base, model.onnx, model.om, file.py:function, "
             "package.module:function, or null for npubench's own floor.",
         ),
     ] = "resnet50"
@@ -109,7 +109,7 @@ class Options:
             _SYSTEM,
             "DEVICE",
             values.device,
-            "sim:CHIP (sim:310P3), sim:my-chip.yaml, several as sim:CHIP:0,1, or cpu.",
+            "sim:CHIP (sim:310P3), sim:my-chip.yaml, ascend or cpu. Several: sim:CHIP:0,1 or ascend:0,1.",
         ),
     ] = field(default=values.Device("sim"))
     clock: Annotated[
@@ -121,7 +121,9 @@ class Options:
     jitter: Annotated[
         float, Option(_SYSTEM, "PERCENT", values.jitter, "Vary simulated compute times, as in 5% (0).")
     ] = 0.0
-    batch: Annotated[int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Largest batch (1).")] = None
+    batch: Annotated[
+        int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Largest batch (1, or an .om's largest).")
+    ] = None
     batch_wait_ns: Annotated[
         int, Option(_SYSTEM, "TIME", values.duration, "Longest wait to fill a batch (0).")
     ] = 0
@@ -146,6 +148,10 @@ class Options:
         Mapping[str, tuple[int, ...]],
         Option(_INPUTS, "NAME:1,128", values.shapes, "One sample's shape; repeat for each input."),
     ] = field(default_factory=dict)
+    output_size: Annotated[
+        int | None,
+        Option(_INPUTS, "SIZE", values.size, "Room for each output of an .om with free shapes (measured)."),
+    ] = None
     seed: Annotated[
         int | None,
         Option(
@@ -158,6 +164,9 @@ class Options:
 
     out: Annotated[
         Path | None, Option(_FILES, "DIR", values.path, "The run folder (a new one in npubench-runs/).")
+    ] = None
+    save_outputs: Annotated[
+        Path | None, Option(_FILES, "DIR", values.path, "In accuracy mode, write each output as a .npy file.")
     ] = None
     trace: Annotated[bool, Option(_FILES, "", values.switch, "Trace the first and slowest queries (on).")] = (
         True

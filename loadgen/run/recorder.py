@@ -14,7 +14,7 @@ from .advice import advise, doubts
 from .folder import replacing_result, write_result
 from .options import Options
 from .result import Result
-from .targets import is_simulated, on_virtual_clock
+from .targets import on_virtual_clock
 
 
 @dataclass
@@ -106,7 +106,7 @@ class Recorder:
         with replacing_result(self.folder):
             log = Log(paths, virtual_clock=on_virtual_clock(self.options), trace_samples=0)
         log.error("error_runtime", failure)
-        system = " (simulated)" if is_simulated(self.options) else ""
+        system = " (simulated)" if self._blank().simulated else ""
         log.close(f"Result is : INVALID\nThe test{system} did not start: {failure!r}\n")
 
 

@@ -13,7 +13,7 @@ from ..results import Performance
 from ..settings import Scenario, Settings
 from .options import Options
 from .request import SEEDS, is_bounded
-from .targets import Kind, is_simulated, kind_of, short_name
+from .targets import Kind, is_compiled, is_simulated, kind_of, short_name
 
 FORMAT = 1
 _INVALID_EXIT_CODE = 1
@@ -52,7 +52,7 @@ class Result:
 
     @property
     def simulated(self) -> bool:
-        return is_simulated(self.options)
+        return is_simulated(self.options) or bool(self.system.get("simulated"))
 
     def to_json(self) -> dict[str, Any]:
         performance = self.performance
@@ -97,7 +97,9 @@ def _further_figures(performance: Performance) -> dict[str, Any]:
         "query_latency_ns": performance.query_latency,
         "ttft_ns": performance.ttft,
         "tpot_ns": performance.tpot,
+        "copy_in_ns": performance.copy_in,
         "compute_ns": performance.compute,
+        "copy_out_ns": performance.copy_out,
         "issue_delay_ns": performance.issue_delay if in_server else None,
     }
     figures: dict[str, Any] = {key: spread.to_json() for key, spread in spreads.items() if spread}
@@ -110,12 +112,12 @@ def _settings_json(options: Options, settings: Settings, system: dict[str, Any])
     """The values in effect, after conf files and sizing. None where one does not apply."""
     bounds = settings.bounds if is_bounded(settings) else None
     is_model = kind_of(options.target) is Kind.MODEL
-    files = {name: getattr(options, name) for name in ("inputs", "config", "conf", "audit")}
+    files = {name: getattr(options, name) for name in ("inputs", "config", "conf", "audit", "save_outputs")}
     return {
         "target": short_name(options.target) if callable(options.target) else options.target,
         "device": str(options.device) if is_model else None,
         "clock": options.clock if is_simulated(options) else "real",
-        "precision": options.precision if is_simulated(options) else None,
+        "precision": options.precision if is_compiled(options) else None,
         "jitter_percent": round(options.jitter * 100, 10) if is_simulated(options) else None,
         "qps": settings.server_target_qps if settings.scenario is Scenario.SERVER else None,
         "latency_ns": bounds and bounds.latency_ns,
@@ -132,6 +134,7 @@ def _settings_json(options: Options, settings: Settings, system: dict[str, Any])
         "allocator": options.allocator if is_model and options.device.kind != "cpu" else None,
         "samples": options.samples,
         "shape": {name: list(shape) for name, shape in options.shape.items()},
+        "output_size_bytes": options.output_size,
         "seed": options.seed,
         **{name: getattr(settings, name) for name in SEEDS},
         **{name: path and str(path) for name, path in files.items()},

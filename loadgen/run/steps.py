@@ -14,7 +14,7 @@ from ..results import ReasonKind
 from ..settings import Mode, Scenario
 from ..supervised import Progress
 from ..systems.base import System
-from .checks import check_options, refuse_token_bounds
+from .checks import check_batch_wait, check_options, refuse_token_bounds
 from .folder import claim_folder, replacing_result
 from .options import Options, scenario_name
 from .recorder import Recorder
@@ -47,7 +47,8 @@ class Observer:
 def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = None) -> Result:
     """Raises UsageError with nothing written. Any later failure or signal is part of the Result.
 
-    `on_stuck` gets the result on another thread if the measured code hangs and so this never returns.
+    `on_stuck` gets the result on another thread if the measured code hangs and so this never returns. It
+    also gets it, on this thread, if a device has hung and an orderly exit might wait for it.
     """
     check_options(options)
     request = make_request(options, tokens=bool(options.ttft_ns or options.tpot_ns))
@@ -58,22 +59,34 @@ def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = 
     process = os.getpid()
     with claim_folder(options.out, label) as folder:
         recorder = Recorder(options, request.settings, folder)
+        system = None
         try:
             observer.stage("Loading")
             recorder.system = describe_chip(options)
             with open_system(options, real_outputs=_logs_outputs(request), on_stage=observer.stage) as system:
-                return measure(system, recorder, observer, on_stuck=on_stuck)
+                result = measure(system, recorder, observer, on_stuck=on_stuck)
         except BaseException as error:
             is_forked_copy = os.getpid() != process  # the result is its parent's to write
             if is_forked_copy or (isinstance(error, UsageError) and not recorder.logs_written):
                 raise
-            return recorder.record_failure(error)
+            result = recorder.record_failure(error)
+        if on_stuck and system and system.has_hung:
+            on_stuck(result)
+        return result
 
 
 def measure(system: System, recorder: Recorder, observer: Observer, *, on_stuck: OnStuck | None) -> Result:
     """One run on a system that is already open."""
+    if system.batch:
+        recorder.options = replace(recorder.options, batch=system.batch)
+        check_batch_wait(recorder.options)
     options = recorder.options
     request = _request_for(system, options)
+    saved = None
+    if options.save_outputs:
+        from .saved_outputs import SavedOutputs
+
+        saved = SavedOutputs(options.save_outputs, system.output_specs(), options.inputs)
     recorder.settings, recorder.system = request.settings, system.describe()
     for text in request.notes:
         observer.note(text)
@@ -107,6 +120,8 @@ def measure(system: System, recorder: Recorder, observer: Observer, *, on_stuck:
     result = recorder.record(outcome)
     for text in result.warnings[already_told:]:
         observer.warning(text)
+    if saved and not result.failure:
+        saved.write(LogPaths.in_folder(recorder.folder).accuracy, system.total_samples)
     return result
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...device.sim.chips import load_chip
 from ...errors import UsageError
+from ..settings import Scenario
 from .options import Options
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 Target = str | Callable[..., Any]
 _NULL_SAMPLES = 1024
+_MODEL_FILES = (".onnx", ".om")
 
 
 class Kind(Enum):
@@ -29,18 +31,16 @@ def kind_of(target: Target) -> Kind:
     lowered = target.lower()
     if lowered.startswith(("http://", "https://")):
         raise UsageError("this version cannot measure an HTTP server; call it from a file.py:function target")
-    if lowered.endswith(".om"):
-        raise UsageError(f"this version cannot run {target} or any .om; give the .onnx that it was made from")
     if lowered.endswith(".py"):
         raise UsageError(f"name the function to call, as in {target}:infer")
     if target == "null":
         return Kind.NULL
-    return Kind.FUNCTION if ":" in target and not lowered.endswith(".onnx") else Kind.MODEL
+    return Kind.FUNCTION if ":" in target and not lowered.endswith(_MODEL_FILES) else Kind.MODEL
 
 
 def file_of(target: str) -> str | None:
     """The file that a target names, if it names one."""
-    if target.lower().endswith(".onnx"):
+    if target.lower().endswith(_MODEL_FILES):
         return target
     module = target.rpartition(":")[0]
     return module if module.endswith(".py") else None
@@ -53,7 +53,19 @@ def short_name(target: Target) -> str:
     return target.rpartition(":")[2] if kind_of(target) is Kind.FUNCTION else Path(target).stem
 
 
+def is_om(target: Target) -> bool:
+    return isinstance(target, str) and target.lower().endswith(".om")
+
+
+def is_compiled(options: Options) -> bool:
+    """Whether npubench compiles the target, for a simulated chip or with atc."""
+    return (
+        kind_of(options.target) is Kind.MODEL and options.device.kind != "cpu" and not is_om(options.target)
+    )
+
+
 def is_simulated(options: Options) -> bool:
+    """Whether the options ask for the simulator. A stand-in for CANN shows only once it is open."""
     return kind_of(options.target) is Kind.MODEL and options.device.kind == "sim"
 
 
@@ -64,13 +76,19 @@ def on_virtual_clock(options: Options) -> bool:
 def card_hint(options: Options) -> str | None:
     if is_simulated(options) and "device" not in options.given and glob("/dev/davinci[0-9]*"):
         return (
-            "This machine has an Ascend card, but the default device is the simulator: the card is not used."
+            "This machine has an Ascend card, but the default device is the simulator: add --device ascend."
         )
     return None
 
 
 def describe_chip(options: Options) -> dict[str, Any]:
     """The part of result.json's "system" that is known even if the model then fails to load."""
+    if options.device.kind == "ascend":
+        from ...device.ascend import open_cann
+        from ..systems.ascend import describe_cards
+
+        with open_cann(options.device.ids) as cann:
+            return describe_cards(cann, options.device.ids)
     return load_chip(options.device.chip).describe(options.precision) if is_simulated(options) else {}
 
 
@@ -107,6 +125,24 @@ def open_system(
         from ..systems.cpu import CpuSystem
 
         return CpuSystem(target, **shared)
+
+    if options.device.kind == "ascend":
+        from ..systems.ascend import AscendSystem
+
+        shared["batch"] = options.batch
+        return AscendSystem(
+            target,
+            is_om=is_om(target),
+            devices=options.device.ids,
+            one_at_a_time=options.scenario is Scenario.SINGLE_STREAM,
+            logs_outputs=real_outputs,
+            output_bytes=options.output_size,
+            timeout_ns=options.timeout_ns,
+            allocator=options.allocator,
+            precision=options.precision,
+            on_stage=on_stage,
+            **shared,
+        )
 
     from ..systems.device import DeviceSystem
 

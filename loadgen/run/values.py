@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from ...device.sim.chips import DEFAULT_CHIP, proper_name
 from ...errors import UsageError
-from ...units import parse_duration
+from ...units import parse_duration, parse_size
 
 T = TypeVar("T")
 Parser = Callable[[Any, str], T]
@@ -138,6 +138,13 @@ def positive_duration(value: Any, name: str) -> int:
     return ns
 
 
+def size(value: Any, name: str) -> int:
+    parsed = parse_size(text(value, name), name)
+    if not 0 < parsed <= 2**40:
+        raise UsageError(f"{name} must be more than 0 and at most 1TiB, not {value}")
+    return parsed
+
+
 def warm_up_length(value: Any, name: str) -> WarmUpLength:
     if not isinstance(value, timedelta) and _NUMBER.fullmatch(text(value, name).strip()):
         return WarmUpLength(samples=count(0, 10**9)(value, name))
@@ -147,10 +154,16 @@ def warm_up_length(value: Any, name: str) -> WarmUpLength:
 def device(value: Any, name: str) -> Device:
     match = _DEVICE.fullmatch(text(value, name).strip())
     if not match or (match["kind"].lower() == "cpu" and (match["chip"] or match["ids"])):
-        raise UsageError(f"{name} must be sim, sim:CHIP, sim:CHIP:0,1 or cpu, not {value!r}")
+        raise UsageError(
+            f"{name} must be sim, sim:CHIP, sim:CHIP:0,1, ascend, ascend:0,1 or cpu, not {value!r}"
+        )
     chip, listed = match["chip"], match["ids"] or "0"
     if not chip and listed.isdigit() and int(listed) >= 100:  # sim:310 names a chip
         chip, listed = listed, "0"
+    if chip and match["kind"].lower() == "ascend":
+        raise UsageError(
+            f"{name} takes the numbers of cards, as in ascend:0,1, and no chip: a card has its own"
+        )
     ids = tuple(count(0, _MOST_DEVICES - 1)(id, f"each device id of {name}") for id in listed.split(","))
     if len(set(ids)) < len(ids):
         raise UsageError(f"{name} lists a device twice: {value}")
@@ -176,5 +189,5 @@ def shapes(value: Any, name: str) -> dict[str, tuple[int, ...]]:
             raise UsageError(f"{name} gives {input_name} twice")
         what = f"each axis of {name} {input_name}"
         sizes = axes if isinstance(axes, list | tuple) else re.split("[,x]", text(axes, what))
-        parsed[input_name] = tuple(count(1, 2**31 - 1)(size, what) for size in sizes)
+        parsed[input_name] = tuple(count(1, 2**31 - 1)(each, what) for each in sizes)
     return parsed

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from ...device.graph.tensor import TensorSpec
 from ...native.issue import NativeSystem
 from ...native.log import Log
 from ..settings import Scenario
@@ -25,6 +26,17 @@ class System:
     """Offline's query must arrive in one call. Otherwise it comes in slices, and memory stays flat."""
     warnings: Sequence[str] = ()
     """Sentences for the user, found while setting up."""
+    batch: int | None = None
+    """The largest batch, if the system chose it."""
+
+    @property
+    def has_hung(self) -> bool:
+        """It left work on a device, which an orderly exit might wait for."""
+        return False
+
+    def output_specs(self) -> Sequence[TensorSpec]:
+        """The arrays that one sample's response is made of, in order. Only a model knows them."""
+        return ()
 
     def expect(self, scenario: Scenario) -> None:
         """Says how the next test will issue, before its first load."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...device.graph.tensor import TensorSpec
 from ...device.models import Model, open_model
 from ...device.onnx_runtime import Session
 from ...errors import NpubenchError, UsageError
@@ -35,6 +36,7 @@ class CpuSystem(CallingSystem):
         self.total_samples, self.performance_samples = len(self._samples), self._samples.loadable
         self._session = Session(self._model, "--device cpu")
         self._feeder = _Feeder(self._session, self._model, self._samples)
+        self._is_batched = batch > 1
         self._feeder.load([0])
         try:  # a model that cannot run at all is bad input, not a failed test
             if batch > 1:
@@ -52,6 +54,16 @@ class CpuSystem(CallingSystem):
             streams=streams,
             padded_to=self._model.fixed_batch or 0,
         )
+
+    def output_specs(self) -> Sequence[TensorSpec]:
+        """From a run, since a graph need not state its outputs' shapes."""
+        self._feeder.load([0])
+        if self._is_batched:
+            arrays = [np.asarray(row)[np.newaxis] for row in self._feeder.run_batch([0])[0]]
+        else:
+            arrays = list(map(np.asarray, self._feeder.run_one(0)))
+        pairs = zip(self._model.outputs, arrays, strict=True)
+        return [TensorSpec(spec.name, array.dtype.name, array.shape) for spec, array in pairs]
 
     def load(self, indices: list[int]) -> None:
         self._feeder.load(indices)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...device.graph.tensor import TensorSpec
 from ...device.host.cache import Cache
 from ...device.host.known_model import KnownModel
 from ...device.host.simulated import build_program
@@ -70,6 +71,9 @@ class DeviceSystem(System):
         self.native = self._executor = self._machine.executor
         self._allocator = allocator
         self._allocations = self._executor.allocations()
+
+    def output_specs(self) -> Sequence[TensorSpec]:
+        return self._model.outputs
 
     def log_setup(self, log: Log) -> None:
         policy = POOL_POLICIES.index(self._allocator)

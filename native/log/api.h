@@ -32,6 +32,9 @@ typedef enum {
     NB_RECORD_MEMORY,
     /* gear. Blob: that batch size's costs.json, compressed with zlib */
     NB_RECORD_KERNEL_COSTS,
+    /* A batch's first_sample_seq, then when the device began each stage: copy_in_ns, compute_ns, copy_out_ns.
+     * Only on the real clock, from a device that has timestamps. */
+    NB_RECORD_STAGE_STARTS,
 
     /* What the host did, always in real time. `name`, `domain` and `shapes` are ids of name records, and
      * sample_seq is the first sample of the measured function's call that was under way, or -1. */

@@ -26,6 +26,8 @@ const nb_kind nb_kinds[NB_RECORD_KINDS] = {
     [NB_RECORD_MARK] = KIND("mark", NB_KIND_REAL_TIME, "name", "domain", "+time_ns", "+sample_seq"),
     [NB_RECORD_CALL] =
         KIND("call", NB_KIND_REAL_TIME, "name", "+start_ns", "duration_ns", "self_ns", "shapes"),
+    [NB_RECORD_STAGE_STARTS] =
+        KIND("stage_starts", 0, "+first_sample_seq", "+copy_in_ns", "+compute_ns", "+copy_out_ns"),
     [NB_RECORD_THREAD] = KIND("thread", 0, "+id"),
     [NB_RECORD_DETAIL] =
         KIND("detail", NB_KIND_HAS_BLOB | NB_KIND_REAL_TIME, "+time_ns", "level", "is_json", "key_bytes"),

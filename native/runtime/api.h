@@ -11,17 +11,46 @@ struct nb_acl;
 struct nb_system;
 typedef struct nb_executor nb_executor;
 
+/* How a model is told the shapes of its inputs. */
+typedef enum { NB_STATIC, NB_BATCH_GEARS, NB_IMAGE_GEARS, NB_DIMS_GEARS, NB_FREE_SHAPES } nb_shaping;
+
+typedef struct {
+    size_t sample_bytes;
+    size_t buffer_bytes; /* on the device; at least what the largest of the layout's gears takes */
+    bool is_shared;      /* it has no batch axis, so a whole batch has one sample's worth */
+    /* Only free shapes need these. */
+    size_t rank, item_bytes;
+    int type, format;
+} nb_tensor_layout;
+
+/* What to run a model with, where it leaves a choice. */
+typedef struct {
+    nb_shaping shaping;
+    const nb_tensor_layout *tensors; /* the inputs without the one that holds the gear, then the outputs */
+    size_t input_count, tensor_count;
+    size_t gear_input, gear_input_bytes; /* only with gears */
+    const uint64_t *batches;             /* of each gear to use: 1 to 128 of them, ascending */
+    size_t gear_count;
+    /* For each gear in turn: a height and a width, or the axes of every input (with dims gears, at most 128).
+     */
+    const int64_t *gear_axes;
+    size_t axes_per_gear;
+} nb_layout;
+
 typedef struct {
     const struct nb_acl *acl; /* its owner calls aclInit before and aclFinalize after */
     const nb_clock *clock;    /* may be virtual only with a simulator's table */
     const void *model;        /* the bytes of a model file; read only by nb_executor_open */
     size_t model_bytes;
-    const int32_t *devices; /* read only by nb_executor_open */
+    const char *model_path;  /* in place of those bytes; likewise */
+    const nb_layout *layout; /* likewise. NULL: every tensor has a batch axis, and only that may vary */
+    const int32_t *devices;  /* read only by nb_executor_open */
     size_t device_count;
     size_t streams; /* per device */
     size_t batch;   /* at most the largest gear; for a model without gears, the batch it was compiled for */
     int64_t batch_wait_ns;
-    bool has_outputs; /* false if the device computes nothing: samples then complete without data */
+    int64_t patience_ns; /* a batch that takes longer has hung; 0 for the default */
+    bool has_outputs;    /* false if the device computes nothing: samples then complete without data */
     nb_pool_policy allocator;
 } nb_executor_options;
 
@@ -43,6 +72,8 @@ nb_executor *nb_executor_open(const nb_executor_options *options);
 /* One sentence, or NULL if nothing has failed. */
 const char *nb_executor_error(const nb_executor *executor);
 bool nb_executor_ran_out_of_device_memory(const nb_executor *executor);
+/* A stream never finished. What it may still use was not given back, and aclFinalize could wait for it. */
+bool nb_executor_has_hung(const nb_executor *executor);
 
 struct nb_system *nb_executor_system(nb_executor *executor);
 
@@ -69,3 +100,43 @@ void nb_executor_free(nb_executor *executor);
 
 /* A few words for one of AscendCL's error codes. */
 const char *nb_acl_meaning(int status);
+
+/* Looking into a model, before there is a layout. Each of these gives false if the executor has failed. */
+
+typedef struct {
+    size_t rank;
+    int64_t axes[128];
+} nb_shape;
+
+typedef struct {
+    size_t input_count, output_count; /* with the input that holds the gear */
+    size_t device_memory_bytes;       /* 0 if the device does not say */
+} nb_model_facts;
+
+typedef struct {
+    const char *name; /* lasts until the executor closes; may be NULL */
+    int type, format;
+    size_t bytes;
+    nb_shape shape;
+} nb_tensor_facts;
+
+typedef struct {
+    nb_shaping shaping;
+    size_t count;
+    nb_shape gears[256];
+} nb_gear_facts;
+
+/* As nb_executor_open, but it only loads the model once, on the first device, and can run no test. */
+nb_executor *nb_executor_inspect(const nb_executor_options *options);
+
+/* Call this one first, once. */
+bool nb_inspect_model(nb_executor *executor, nb_model_facts *facts);
+bool nb_inspect_input(nb_executor *executor, size_t index, nb_tensor_facts *facts);
+bool nb_inspect_output(nb_executor *executor, size_t index, nb_tensor_facts *facts);
+/* Only for a model that has the input which holds the gear. */
+bool nb_inspect_gears(nb_executor *executor, nb_gear_facts *facts);
+
+/* Call it at most once, with a layout that lasts until the executor closes. Outputs need no sample_bytes. */
+bool nb_inspect_layout(nb_executor *executor, const nb_layout *layout);
+/* The shape of each output in one of that layout's gears. With free shapes, it runs the model on zeros. */
+bool nb_inspect_gear_outputs(nb_executor *executor, size_t gear, nb_shape *shapes);

@@ -11,12 +11,12 @@
 /* Small samples are gathered in the slot's staging buffer and sent in one copy. Large ones each go straight
  * from where they were loaded, if their places in the batch are aligned. */
 bool nb_input_is_gathered(const nb_executor *executor, const nb_tensor *input) {
-    return executor->options.batch > 1 &&
+    return executor->options.batch > 1 && !input->is_shared &&
            (input->sample_bytes < DIRECT_COPY_BYTES || input->sample_bytes % NB_ACL_ALIGNMENT != 0);
 }
 
 static const uint8_t *loaded_input(const nb_executor *executor, const nb_tensor *input, nb_sample sample) {
-    return input->loaded + (executor->rows[sample.index] - 1) * nb_row_bytes(input);
+    return input->loaded.bytes + (executor->rows[sample.index] - 1) * nb_row_bytes(input);
 }
 
 static bool send(nb_device *device, const nb_lane *lane, uint8_t *to, const uint8_t *from, size_t bytes) {
@@ -29,8 +29,8 @@ static bool copy_input(nb_device *device, const nb_lane *lane, const nb_batch_sl
     const nb_tensor *input = &executor->tensors[index];
     const nb_slot_buffer *buffer = &slot->buffers[index];
     size_t bytes = input->sample_bytes;
-    if (!buffer->staging || slot->count == 1) {
-        for (size_t i = 0; i < slot->count; i++) {
+    if (!buffer->staging.bytes || slot->count == 1) {
+        for (size_t i = 0; i < (input->is_shared ? 1 : slot->count); i++) {
             const uint8_t *from = loaded_input(executor, input, slot->samples[i]);
             if (!send(device, lane, buffer->device + i * bytes, from, bytes)) return false;
         }
@@ -39,10 +39,10 @@ static bool copy_input(nb_device *device, const nb_lane *lane, const nb_batch_sl
     /* On the real clock the time that this takes is part of the result, even if nobody reads the bytes. */
     if (slot->has_data || !executor->options.clock->is_virtual) {
         for (size_t i = 0; i < slot->count; i++) {
-            memcpy(buffer->staging + i * bytes, loaded_input(executor, input, slot->samples[i]), bytes);
+            memcpy(buffer->staging.bytes + i * bytes, loaded_input(executor, input, slot->samples[i]), bytes);
         }
     }
-    return send(device, lane, buffer->device, buffer->staging, slot->count * bytes);
+    return send(device, lane, buffer->device, buffer->staging.bytes, slot->count * bytes);
 }
 
 static bool copy_in(nb_device *device, const nb_lane *lane, const nb_batch_slot *slot) {
@@ -60,8 +60,9 @@ static bool compute(nb_device *device, const nb_lane *lane, const nb_batch_slot 
 static bool copy_out(nb_device *device, const nb_lane *lane, const nb_batch_slot *slot) {
     const nb_executor *executor = device->executor;
     for (size_t i = executor->input_count; i < executor->tensor_count; i++) {
-        size_t bytes = slot->count * executor->tensors[i].sample_bytes;
-        if (!NB_CALL(device, aclrtMemcpyAsync, slot->buffers[i].staging, bytes, slot->buffers[i].device,
+        size_t bytes = nb_batch_bytes(&executor->tensors[i], slot->count);
+        if (bytes > 0 &&
+            !NB_CALL(device, aclrtMemcpyAsync, slot->buffers[i].staging.bytes, bytes, slot->buffers[i].device,
                      bytes, NB_ACL_DEVICE_TO_HOST, lane->streams[NB_COPY_OUT])) {
             return false;
         }
@@ -109,24 +110,36 @@ bool nb_batch_launch(nb_device *device, nb_lane *lane, nb_batch_slot *slot) {
            end_stage(device, lane, slot, NB_COPY_OUT);
 }
 
+/* Both events are done, but on a 310P only waiting for them makes the runtime fetch their timestamps. */
+static bool time_stage(nb_device *device, const nb_batch_slot *slot, nb_stage stage, float *ms) {
+    const nb_executor *executor = device->executor;
+    if (!executor->options.clock->is_virtual && executor->acl.aclrtSynchronizeEvent &&
+        !(NB_CALL(device, aclrtSynchronizeEvent, slot->began[stage]) &&
+          NB_CALL(device, aclrtSynchronizeEvent, slot->ended[stage]))) {
+        return false;
+    }
+    return NB_CALL(device, aclrtEventElapsedTime, ms, slot->began[stage], slot->ended[stage]);
+}
+
 /* The device times each stage, and the rest of the batch's life was spent waiting. Each is cut to what is
  * left of that life, since two clocks and a float's rounding need not agree. */
 static bool log_batch(nb_device *device, const nb_lane *lane, const nb_batch_slot *slot) {
     const nb_executor *executor = device->executor;
     static const nb_stage LONGEST_FIRST[] = {NB_COMPUTE, NB_COPY_IN, NB_COPY_OUT};
     int64_t stage_ns[NB_STAGES];
-    int64_t wait_ns = nb_clock_now(executor->options.clock) - slot->formed_ns;
+    int64_t now = nb_clock_now(executor->options.clock);
+    int64_t wait_ns = now - slot->formed_ns;
     for (int i = 0; i < NB_STAGES; i++) {
         nb_stage stage = LONGEST_FIRST[i];
         float ms = 0;
-        if (!NB_CALL(device, aclrtEventElapsedTime, &ms, slot->began[stage], slot->ended[stage]))
-            return false;
+        if (!time_stage(device, slot, stage, &ms)) return false;
         int64_t elapsed_ns = ((int64_t)((double)ms * 2e6) + 1) / 2; /* to the nearest ns */
         stage_ns[stage] = elapsed_ns < wait_ns ? elapsed_ns : wait_ns;
         wait_ns -= stage_ns[stage];
     }
     int64_t *shortest = &device->shortest_compute_ns[slot->gear];
     if (*shortest == 0 || stage_ns[NB_COMPUTE] < *shortest) *shortest = stage_ns[NB_COMPUTE];
+    if (device->is_anchored && !nb_log_stage_starts(device, slot, now - stage_ns[NB_COPY_OUT])) return false;
 
     int64_t *field = nb_log_begin(nb_log_session(), NB_RECORD_BATCH, 0);
     if (!field) return true;
@@ -156,12 +169,36 @@ static void join_outputs(void *context, size_t position) {
     uint8_t *to = batch->device->joined_outputs;
     for (size_t i = executor->input_count; i < executor->tensor_count; i++) {
         size_t bytes = executor->tensors[i].sample_bytes;
-        memcpy(to, batch->slot->buffers[i].staging + position * bytes, bytes);
+        size_t row = executor->tensors[i].is_shared ? 0 : position;
+        memcpy(to, batch->slot->buffers[i].staging.bytes + row * bytes, bytes);
         to += bytes;
     }
 }
 
+/* With free shapes, an output's size can depend on the inputs' values, and it would then be cut wrongly. */
+static bool outputs_kept_their_sizes(nb_device *device, const nb_batch_slot *slot) {
+    nb_executor *executor = device->executor;
+    for (size_t i = executor->input_count; i < executor->tensor_count; i++) {
+        nb_shape shape;
+        if (!nb_read_output_shape(device, slot, i - executor->input_count, &shape)) return false;
+        size_t bytes = executor->tensors[i].item_bytes;
+        for (size_t axis = 0; axis < shape.rank; axis++) bytes *= (size_t)shape.axes[axis];
+        size_t expected = nb_batch_bytes(&executor->tensors[i], executor->gears.batch[slot->gear]);
+        if (bytes != expected) {
+            return nb_executor_fail(executor,
+                                    "output %zu has %zu bytes, and had %zu for inputs of zeros: "
+                                    "an output whose size varies can be timed, but not logged",
+                                    i - executor->input_count, bytes, expected);
+        }
+    }
+    return true;
+}
+
 bool nb_batch_finish(nb_device *device, const nb_lane *lane, nb_batch_slot *slot) {
+    if (slot->has_data && device->executor->shaping == NB_FREE_SHAPES &&
+        !outputs_kept_their_sizes(device, slot)) {
+        return false;
+    }
     /* The record goes first: the last completion ends the phase. */
     if (!log_batch(device, lane, slot)) return false;
     size_t bytes = slot->has_data ? device->executor->output_bytes : 0;

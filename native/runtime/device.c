@@ -3,8 +3,8 @@
 
 #include "runtime/executor.h"
 
-/* A lane has at most three batches left to run, so only a hung stream takes this long. */
-#define DRAIN_TIMEOUT_MS 60000
+/* Even a batch that is overdue gets this long, so that a slow one is not taken for a hung one. */
+#define LEAST_WAIT_NS NB_SECOND
 
 static uint64_t reserve_segment(void *context, uint64_t bytes) {
     nb_device *device = context;
@@ -18,11 +18,19 @@ static void release_segment(void *context, uint64_t address, uint64_t bytes) {
 }
 
 /* One model must not run on two streams at once, so each lane loads its own. */
+static bool load_model(nb_device *device, nb_lane *lane) {
+    const nb_executor_options *options = &device->executor->options;
+    /* Given the path, AscendCL also finds weights that are kept beside the file. */
+    lane->has_model =
+        options->model_path
+            ? NB_CALL(device, aclmdlLoadFromFile, options->model_path, &lane->model)
+            : NB_CALL(device, aclmdlLoadFromMem, options->model, options->model_bytes, &lane->model);
+    return lane->has_model;
+}
+
 static bool open_lane(nb_device *device, nb_lane *lane) {
     const nb_executor *executor = device->executor;
-    const nb_executor_options *options = &executor->options;
-    lane->has_model = NB_CALL(device, aclmdlLoadFromMem, options->model, options->model_bytes, &lane->model);
-    if (!lane->has_model || !nb_device_note_model(device, lane)) return false;
+    if (!load_model(device, lane) || !nb_device_note_model(device, lane)) return false;
     if (!executor->tensors && !nb_read_layout(device, lane->model)) return false;
     for (int stage = 0; stage < NB_STAGES; stage++) {
         if (!NB_CALL(device, aclrtCreateStream, &lane->streams[stage])) return false;
@@ -30,10 +38,15 @@ static bool open_lane(nb_device *device, nb_lane *lane) {
     for (int i = 0; i < NB_SLOTS_PER_LANE; i++) {
         if (!nb_slot_open(device, lane, &lane->slots[i])) return false;
     }
+    /* A gear's first run on a card is slow, and a warm-up may never form a batch of its size. */
+    bool has_cold_gears = executor->options.layout && executor->gears.count > 1;
+    for (size_t gear = 0; has_cold_gears && gear < executor->gears.count; gear++) {
+        if (!nb_run_gear(device, lane, gear)) return false;
+    }
     return true;
 }
 
-bool nb_device_open(nb_device *device) {
+static bool take_device(nb_device *device) {
     nb_executor *executor = device->executor;
     device->is_set = NB_CALL(device, aclrtSetDevice, device->id);
     if (!device->is_set || !NB_CALL(device, aclrtCreateContext, &device->context, device->id)) return false;
@@ -41,7 +54,16 @@ bool nb_device_open(nb_device *device) {
     device->pool = nb_pool_create(&(nb_pool_options){.policy = executor->options.allocator}, &backing);
     if (!device->pool) return nb_executor_fail(executor, "the host is out of memory");
     device->lanes = nb_executor_allocate(executor, executor->options.streams, sizeof *device->lanes);
-    if (!device->lanes) return false;
+    return device->lanes != NULL;
+}
+
+bool nb_device_open_to_inspect(nb_device *device) {
+    return take_device(device) && load_model(device, &device->lanes[0]);
+}
+
+bool nb_device_open(nb_device *device) {
+    nb_executor *executor = device->executor;
+    if (!take_device(device)) return false;
     for (size_t i = 0; i < executor->options.streams; i++) {
         if (!open_lane(device, &device->lanes[i])) return false;
     }
@@ -55,12 +77,29 @@ static size_t lane_count(const nb_device *device) {
     return device->lanes ? device->executor->options.streams : 0;
 }
 
+bool nb_stream_wait(nb_device *device, nb_acl_stream *stream, int64_t limit_ns) {
+    if (device->has_hung) return false;
+    int64_t ms = (limit_ns > LEAST_WAIT_NS ? limit_ns : LEAST_WAIT_NS) / NB_MILLISECOND;
+    nb_acl_status status = device->executor->acl.aclrtSynchronizeStreamWithTimeout(
+        stream, ms < INT32_MAX ? (int32_t)ms : INT32_MAX);
+    device->has_hung = status == NB_ACL_STREAM_TIMEOUT;
+    return nb_call_succeeded(device, "aclrtSynchronizeStreamWithTimeout", status);
+}
+
+/* A test that has timed out has already spent its patience on the lane's oldest batch. */
+static int64_t patience_left_ns(const nb_device *device, nb_lane *lane) {
+    const nb_executor_options *options = &device->executor->options;
+    if (lane->finished == lane->launched) return options->patience_ns;
+    return options->patience_ns -
+           (nb_clock_now(options->clock) - nb_slot_of(lane, lane->finished)->formed_ns);
+}
+
 void nb_device_drain(nb_device *device) {
     NB_CALL(device, aclrtSetCurrentContext, device->context);
     for (size_t i = 0; i < lane_count(device); i++) {
         nb_lane *lane = &device->lanes[i];
         for (int stage = 0; stage < NB_STAGES; stage++) {
-            NB_CALL(device, aclrtSynchronizeStreamWithTimeout, lane->streams[stage], DRAIN_TIMEOUT_MS);
+            nb_stream_wait(device, lane->streams[stage], patience_left_ns(device, lane));
         }
         lane->launched = lane->computed = lane->finished = lane->last_ticket = 0;
     }
@@ -88,6 +127,8 @@ static void destroy_events_and_streams(nb_device *device) {
 }
 
 void nb_device_close(nb_device *device) {
+    /* The driver takes everything back when the process ends. */
+    if (device->has_hung) return;
     if (device->context) {
         NB_CALL(device, aclrtSetCurrentContext, device->context);
         free_memory(device);

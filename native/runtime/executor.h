@@ -16,9 +16,18 @@
 
 typedef enum { NB_COPY_IN, NB_COMPUTE, NB_COPY_OUT, NB_STAGES } nb_stage;
 
+/* Host memory that the device can copy to and from without blocking. */
+typedef struct {
+    void *block;
+    uint8_t *bytes; /* aligned, which the block need not be where the program runs on the chip */
+} nb_pinned;
+
 typedef struct {
     size_t sample_bytes;
-    uint8_t *loaded; /* inputs only: pinned, with a row of nb_row_bytes() for each loaded sample */
+    size_t buffer_bytes;
+    size_t item_bytes; /* known only with free shapes */
+    bool is_shared;
+    nb_pinned loaded; /* inputs only: a row of nb_row_bytes() for each loaded sample */
 } nb_tensor;
 
 typedef struct {
@@ -29,7 +38,7 @@ typedef struct {
 
 typedef struct {
     uint8_t *device;
-    uint8_t *staging; /* pinned; NULL for an input that is always copied from where it was loaded */
+    nb_pinned staging; /* none for an input that is always copied from where it was loaded */
 } nb_slot_buffer;
 
 typedef struct {
@@ -66,6 +75,9 @@ typedef struct {
     nb_executor *executor;
     int32_t id;
     bool is_set;
+    bool has_hung; /* it gets no more calls, since any of them might wait for the stream */
+    bool is_anchored;
+    int64_t clock_offset_ns; /* the host's clock less the device's */
     nb_acl_context *context;
     nb_pool *pool;
     uint64_t model_bytes; /* weights and workspaces, which AscendCL allocates itself */
@@ -96,9 +108,10 @@ struct nb_executor {
     size_t tensor_count;
     size_t output_bytes; /* of one sample, over all outputs */
     nb_acl_gears gears;  /* ascending, up to the first that holds options.batch */
-    size_t buffer_batch; /* the model's largest gear, which sizes every buffer */
-    size_t gear_input;   /* its place among the model's inputs, or SIZE_MAX */
+    nb_shaping shaping;
+    size_t gear_input; /* its place among the model's inputs, or SIZE_MAX */
     size_t gear_input_bytes;
+    nb_acl_description *description; /* only while inspecting */
 
     nb_allocation *allocations;
     size_t allocation_count;
@@ -123,6 +136,10 @@ static inline size_t nb_row_bytes(const nb_tensor *input) {
     return nb_round_up(input->sample_bytes, NB_ACL_ALIGNMENT);
 }
 
+static inline size_t nb_batch_bytes(const nb_tensor *tensor, size_t samples) {
+    return tensor->sample_bytes * (tensor->is_shared ? 1 : samples);
+}
+
 static inline nb_batch_slot *nb_slot_of(nb_lane *lane, uint64_t batch) {
     return &lane->slots[batch % NB_SLOTS_PER_LANE];
 }
@@ -143,20 +160,45 @@ static inline bool nb_call_succeeded(const nb_device *device, const char *call, 
 #define NB_CALL(device, function, ...) \
     nb_call_succeeded(device, #function, (device)->executor->acl.function(__VA_ARGS__))
 
+/* As NB_CALL, for what a run can do without: only a fault of the device itself fails the executor. */
+#define NB_TRY(device, function, ...) \
+    nb_try_succeeded(device, #function, (device)->executor->acl.function(__VA_ARGS__))
+bool nb_try_succeeded(const nb_device *device, const char *call, nb_acl_status status);
+
 /* calloc that fails the executor instead of giving NULL in silence. */
 void *nb_executor_allocate(nb_executor *executor, size_t count, size_t size);
 
 /* device.c. Closing copes with a device that is only partly open. */
+bool nb_device_open_to_inspect(nb_device *device);
 bool nb_device_open(nb_device *device);
+/* Waits for a stream's work, and so learns whether any of it failed. */
+bool nb_stream_wait(nb_device *device, nb_acl_stream *stream, int64_t limit_ns);
 void nb_device_drain(nb_device *device);
 void nb_device_close(nb_device *device);
 
 /* memory.c. A buffer lives as long as the pool, which gives them all back at once. NULL on failure. */
 uint8_t *nb_device_allocate(nb_device *device, const nb_lane *lane, nb_purpose purpose, size_t bytes);
 bool nb_device_note_model(nb_device *device, const nb_lane *lane);
+bool nb_pin(nb_device *device, nb_pinned *memory, size_t bytes);
+void nb_unpin(nb_device *device, nb_pinned *memory);
 
-/* layout.c: learns the tensors and gears from a loaded model. */
+/* layout.c: learns the tensors and gears from the options, or else from a loaded model. */
+bool nb_adopt_layout(nb_executor *executor);
+/* The caller destroys a description that is not NULL, even after a failure. */
+bool nb_describe(nb_device *device, uint32_t model, nb_acl_description **description);
 bool nb_read_layout(nb_device *device, uint32_t model);
+
+/* gears.c */
+bool nb_choose_gear(nb_device *device, const nb_lane *lane, const nb_batch_slot *slot, size_t gear);
+/* Runs the lane's model on what its first slot holds, and waits. */
+bool nb_run_gear(nb_device *device, const nb_lane *lane, size_t gear);
+
+/* inspect.c: with free shapes, the shape that the slot's last execution gave to an output. */
+bool nb_read_output_shape(nb_device *device, const nb_batch_slot *slot, size_t output, nb_shape *shape);
+
+/* anchor.c */
+bool nb_device_anchor(nb_device *device);
+bool nb_log_stage_starts(nb_device *device, const nb_batch_slot *slot, int64_t latest_copy_out_ns);
 
 /* slot.c */
 bool nb_slot_open(nb_device *device, const nb_lane *lane, nb_batch_slot *slot);

@@ -2,8 +2,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/executor.h"
+
+/* From here on, the codes are those of the runtime's and the driver's own faults. */
+#define FIRST_DEVICE_FAULT 507000
 
 static const struct {
     nb_acl_status status;
@@ -74,6 +78,21 @@ bool nb_executor_fail(nb_executor *executor, const char *format, ...) {
     return fail(executor, NB_ACL_OK, sentence);
 }
 
+/* CANN's messages run over several indented lines. */
+static void join_lines(char *text) {
+    char *end = text;
+    for (const char *from = text; *from; from++) {
+        bool is_space = strchr(" \t\r\n", *from) != NULL;
+        if (!is_space) {
+            *end++ = *from;
+        } else if (end > text && end[-1] != ' ') {
+            *end++ = ' ';
+        }
+    }
+    if (end > text && end[-1] == ' ') end--;
+    *end = '\0';
+}
+
 bool nb_call_failed(const nb_device *device, const char *call, nb_acl_status status) {
     /* The message belongs to this thread, and lasts only until it is read again. */
     const char *message = device->executor->acl.aclGetRecentErrMsg();
@@ -81,7 +100,15 @@ bool nb_call_failed(const nb_device *device, const char *call, nb_acl_status sta
     char sentence[sizeof device->executor->error];
     (void)snprintf(sentence, sizeof sentence, "%s failed on device %d with error %d (%s)%s%s", call,
                    device->id, status, nb_acl_meaning(status), *message ? ": " : "", message);
+    join_lines(sentence);
     return fail(device->executor, status, sentence);
+}
+
+bool nb_try_succeeded(const nb_device *device, const char *call, nb_acl_status status) {
+    if (status == NB_ACL_OK) return true;
+    if (status >= FIRST_DEVICE_FAULT) return nb_call_failed(device, call, status);
+    device->executor->acl.aclGetRecentErrMsg(); /* or it would be told as part of the next failure */
+    return false;
 }
 
 void *nb_executor_allocate(nb_executor *executor, size_t count, size_t size) {

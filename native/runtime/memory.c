@@ -1,4 +1,4 @@
-/* Takes device memory, and keeps an account of it for the event log. */
+/* Takes device and pinned memory, and keeps an account of the first for the event log. */
 #include <stdlib.h>
 
 #include "runtime/executor.h"
@@ -48,9 +48,27 @@ bool nb_device_note_model(nb_device *device, const nb_lane *lane) {
     const nb_executor_options *options = &device->executor->options;
     size_t work = 0;
     size_t weights = 0;
-    return NB_CALL(device, aclmdlQuerySizeFromMem, options->model, options->model_bytes, &work, &weights) &&
-           note_outside_pool(device, lane, NB_FOR_WEIGHTS, weights) &&
+    /* A model with free shapes takes its memory as it runs, and may refuse to say how much. */
+    bool is_known =
+        options->model_path
+            ? NB_TRY(device, aclmdlQuerySize, options->model_path, &work, &weights)
+            : NB_CALL(device, aclmdlQuerySizeFromMem, options->model, options->model_bytes, &work, &weights);
+    if (!is_known) return !nb_executor_has_failed(device->executor);
+    return note_outside_pool(device, lane, NB_FOR_WEIGHTS, weights) &&
            note_outside_pool(device, lane, NB_FOR_WORKSPACE, work);
+}
+
+bool nb_pin(nb_device *device, nb_pinned *memory, size_t bytes) {
+    void *block = NULL;
+    if (!NB_CALL(device, aclrtMallocHost, &block, bytes + NB_ACL_ALIGNMENT)) return false;
+    size_t skipped = nb_round_up((uintptr_t)block, NB_ACL_ALIGNMENT) - (uintptr_t)block;
+    *memory = (nb_pinned){.block = block, .bytes = (uint8_t *)block + skipped};
+    return true;
+}
+
+void nb_unpin(nb_device *device, nb_pinned *memory) {
+    if (memory->block) NB_CALL(device, aclrtFreeHost, memory->block);
+    *memory = (nb_pinned){0};
 }
 
 const nb_allocation *nb_executor_allocations(const nb_executor *executor, size_t *count) {

@@ -57,12 +57,21 @@ static bool has_ended(nb_device *device, const nb_batch_slot *slot, nb_stage sta
     return NB_CALL(device, aclrtQueryEventStatus, slot->ended[stage], &status) && status == NB_ACL_EVENT_DONE;
 }
 
+/* A card completes the events behind a model that failed, and tells of the failure only to whoever waits for
+ * the stream. That costs no wait while the stream is empty. One that never is gets checked after the phase.
+ */
+static bool has_computed_well(nb_device *device, const nb_lane *lane) {
+    if (lane->computed < lane->launched || device->executor->options.clock->is_virtual) return true;
+    return nb_stream_wait(device, lane->streams[NB_COMPUTE], 0);
+}
+
 static bool poll_lane(nb_device *device, nb_lane *lane, int64_t now) {
     uint64_t progress = lane->computed + lane->finished;
     while (lane->computed < lane->launched &&
            has_ended(device, nb_slot_of(lane, lane->computed), NB_COMPUTE)) {
         lane->computed++;
         lane->not_before_ns = lane->seen_computing_ns;
+        if (!has_computed_well(device, lane)) return false;
     }
     if (lane->computed < lane->launched) lane->seen_computing_ns = now;
     while (lane->finished < lane->computed) {

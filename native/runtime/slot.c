@@ -6,17 +6,14 @@
 static bool open_buffer(nb_device *device, const nb_lane *lane, nb_slot_buffer *buffer, size_t tensor_index) {
     const nb_executor *executor = device->executor;
     const nb_tensor *tensor = &executor->tensors[tensor_index];
-    size_t bytes = tensor->sample_bytes * executor->buffer_batch;
+    size_t bytes = tensor->buffer_bytes;
     bool is_input = tensor_index < executor->input_count;
     buffer->device = nb_device_allocate(device, lane, is_input ? NB_FOR_INPUT : NB_FOR_OUTPUT, bytes);
     if (!buffer->device) return false;
     /* A padded batch computes on rows that no sample has filled, and garbage there could be a wild index. */
     if (is_input && !NB_CALL(device, aclrtMemset, buffer->device, bytes, 0, bytes)) return false;
     if (is_input && !nb_input_is_gathered(executor, tensor)) return true;
-    void *staging = NULL;
-    if (!NB_CALL(device, aclrtMallocHost, &staging, bytes)) return false;
-    buffer->staging = staging;
-    return true;
+    return nb_pin(device, &buffer->staging, nb_batch_bytes(tensor, executor->options.batch));
 }
 
 static bool open_dataset(nb_device *device, nb_dataset *dataset, size_t buffers) {
@@ -34,8 +31,7 @@ static bool add_buffer(nb_device *device, nb_dataset *dataset, void *address, si
 }
 
 static bool add_tensor(nb_device *device, nb_dataset *dataset, const nb_batch_slot *slot, size_t tensor) {
-    const nb_executor *executor = device->executor;
-    size_t bytes = executor->tensors[tensor].sample_bytes * executor->buffer_batch;
+    size_t bytes = device->executor->tensors[tensor].buffer_bytes;
     return add_buffer(device, dataset, slot->buffers[tensor].device, bytes);
 }
 
@@ -56,8 +52,7 @@ static bool open_inputs(nb_device *device, const nb_lane *lane, nb_batch_slot *s
                                                   : add_tensor(device, dataset, slot, tensor++);
         if (!is_added) return false;
     }
-    return !has_gears || NB_CALL(device, aclmdlSetDynamicBatchSize, lane->model, dataset->handle,
-                                 executor->gear_input, executor->gears.batch[gear]);
+    return nb_choose_gear(device, lane, slot, gear);
 }
 
 static bool open_outputs(nb_device *device, nb_batch_slot *slot) {
@@ -110,7 +105,7 @@ void nb_slot_free_buffers(nb_device *device, nb_batch_slot *slot) {
         close_dataset(device, &slot->inputs[i]);
     close_dataset(device, &slot->outputs);
     for (size_t i = 0; slot->buffers && i < executor->tensor_count; i++) {
-        if (slot->buffers[i].staging) NB_CALL(device, aclrtFreeHost, slot->buffers[i].staging);
+        nb_unpin(device, &slot->buffers[i].staging);
     }
     free(slot->buffers);
     free(slot->inputs);

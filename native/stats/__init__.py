@@ -20,6 +20,8 @@ class Metric(IntEnum):
     TPOT = lib.NB_METRIC_TPOT
     COMPUTE = lib.NB_METRIC_COMPUTE
     ISSUE_DELAY = lib.NB_METRIC_ISSUE_DELAY
+    COPY_IN = lib.NB_METRIC_COPY_IN
+    COPY_OUT = lib.NB_METRIC_COPY_OUT
 
 
 class Summary(NamedTuple):

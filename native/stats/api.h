@@ -11,6 +11,8 @@ typedef enum {
     NB_METRIC_TPOT,
     NB_METRIC_COMPUTE,
     NB_METRIC_ISSUE_DELAY,
+    NB_METRIC_COPY_IN,
+    NB_METRIC_COPY_OUT,
     NB_METRICS
 } nb_metric;
 

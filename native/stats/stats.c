@@ -8,7 +8,7 @@
 
 /* Positions in the records of log/api.h. Each of them starts with a sample's sequence number. */
 enum { SEQ, SCHEDULED = 2, ISSUE_DELAY, LATENCY, FIRST_TOKEN, TOKENS };
-enum { QUERY_LATENCY = 2, BATCH_COMPUTE = 8 };
+enum { QUERY_LATENCY = 2, BATCH_COPY_IN = 6, BATCH_COMPUTE = 8, BATCH_COPY_OUT };
 
 struct nb_stats {
     char *path;
@@ -76,6 +76,20 @@ static inline void feed_tokens(nb_stats *stats, const int64_t *fields, bool is_f
     }
 }
 
+/* A system that is not a device logs copies of no length, which is no copy. */
+static inline void feed_batch(nb_stats *stats, const int64_t *fields, bool is_first_pass) {
+    feed(stats, NB_METRIC_COMPUTE, fields[BATCH_COMPUTE], is_first_pass);
+    if (fields[BATCH_COPY_IN] == 0 && fields[BATCH_COPY_OUT] == 0) return;
+    feed(stats, NB_METRIC_COPY_IN, fields[BATCH_COPY_IN], is_first_pass);
+    feed(stats, NB_METRIC_COPY_OUT, fields[BATCH_COPY_OUT], is_first_pass);
+}
+
+static bool are_batches_settled(const nb_stats *stats) {
+    return nb_series_is_settled(&stats->series[NB_METRIC_COMPUTE]) &&
+           nb_series_is_settled(&stats->series[NB_METRIC_COPY_IN]) &&
+           nb_series_is_settled(&stats->series[NB_METRIC_COPY_OUT]);
+}
+
 static bool covers(const nb_stats *stats, const int64_t *fields) {
     return fields[SEQ] >= stats->first_seq && fields[SEQ] < stats->end_seq;
 }
@@ -83,9 +97,7 @@ static bool covers(const nb_stats *stats, const int64_t *fields) {
 static const char *feed_file(nb_stats *stats, bool is_first_pass) {
     nb_reader *reader = nb_reader_open(stats->path, stats->error, sizeof stats->error);
     if (!reader) return stats->error;
-    if (!is_first_pass && nb_series_is_settled(&stats->series[NB_METRIC_COMPUTE])) {
-        nb_reader_skip(reader, NB_RECORD_BATCH);
-    }
+    if (!is_first_pass && are_batches_settled(stats)) nb_reader_skip(reader, NB_RECORD_BATCH);
     for (nb_record record; nb_reader_next(reader, &record);) {
         const int64_t *fields = record.fields;
         bool has_tokens = record.kind == NB_RECORD_TOKEN_SAMPLE;
@@ -95,7 +107,7 @@ static const char *feed_file(nb_stats *stats, bool is_first_pass) {
         } else if (record.kind == NB_RECORD_QUERY && covers(stats, fields)) {
             feed(stats, NB_METRIC_QUERY_LATENCY, fields[QUERY_LATENCY], is_first_pass);
         } else if (record.kind == NB_RECORD_BATCH && covers(stats, fields)) {
-            feed(stats, NB_METRIC_COMPUTE, fields[BATCH_COMPUTE], is_first_pass);
+            feed_batch(stats, fields, is_first_pass);
         }
     }
     nb_reader_close(reader);

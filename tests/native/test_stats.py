@@ -65,6 +65,8 @@ def test_each_metric_takes_its_own_field_from_the_samples_in_range(tmp_path):
         Metric.TPOT: (1, 266, 266),
         Metric.COMPUTE: (1, 40, 40),
         Metric.ISSUE_DELAY: (3, 7, 9),
+        Metric.COPY_IN: (1, 1, 1),
+        Metric.COPY_OUT: (1, 4, 4),
     }
     assert (scan.tokens, scan.last_completion_ns, scan.final_query_completion_ns) == (11, 1900, 1500)
 

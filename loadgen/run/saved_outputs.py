@@ -1,0 +1,101 @@
+"""--save-outputs: turns the accuracy log into one .npy file for each of the model's outputs."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from ...device.graph.tensor import TensorSpec
+from ...errors import NpubenchError, UsageError
+
+_LONGEST_NAME = 100
+
+
+class SavedOutputs:
+    """Made before the test, so that a folder which cannot be used is refused before anything runs."""
+
+    def __init__(self, folder: Path, specs: Sequence[TensorSpec], inputs: Path | None) -> None:
+        for spec in specs:
+            if spec.dtype == "object":
+                raise UsageError(f"output {spec.name!r} holds no numbers, so --save-outputs cannot write it")
+        self._specs = specs
+        self._paths = [folder / f"{stem}.npy" for stem in _file_stems(specs)]
+        if inputs and os.path.realpath(inputs) in map(os.path.realpath, (folder, *self._paths)):
+            raise UsageError(f"--save-outputs would write over or among the samples in {inputs}")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, FileExistsError) else _cause(error)
+            raise UsageError(f"cannot save outputs in {folder}: {cause}") from None
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise UsageError(f"cannot save outputs in {folder}: it is read-only")
+
+    def write(self, accuracy_log: Path, samples: int) -> None:
+        """Row i is sample i. No file is replaced until all are whole."""
+        partials = [path.with_name(f".{path.name}.{os.getpid()}") for path in self._paths]
+        try:
+            self._fill(partials, accuracy_log, samples)
+            for partial, path in zip(partials, self._paths, strict=True):
+                partial.replace(path)
+        except OSError as error:
+            raise NpubenchError(f"cannot save outputs in {partials[0].parent}: {_cause(error)}") from None
+        finally:
+            for partial in partials:
+                partial.unlink(missing_ok=True)
+
+    def _fill(self, paths: list[Path], accuracy_log: Path, samples: int) -> None:
+        with ExitStack() as opened:
+            files = [opened.enter_context(path.open("wb")) for path in paths]
+            for file, spec in zip(files, self._specs, strict=True):
+                shape = spec.shape[1:] if spec.shape[:1] == (1,) else spec.shape
+                dtype = np.dtype("float32" if spec.dtype == "bfloat16" else spec.dtype)
+                header = {"descr": dtype.str, "fortran_order": False, "shape": (samples, *shape)}
+                np.lib.format.write_array_header_1_0(file, header)  # type: ignore[no-untyped-call, unused-ignore]
+            starts = [file.tell() for file in files]
+            missing = set(range(samples))
+            for index, response in _responses(accuracy_log):
+                missing.discard(index)
+                for file, start, row in zip(files, starts, self._split(index, response), strict=True):
+                    file.seek(start + index * len(row))
+                    file.write(row)
+        if missing:
+            raise NpubenchError(f"cannot save outputs: {accuracy_log.name} lacks sample {min(missing)}")
+
+    def _split(self, index: int, response: bytes) -> Iterator[bytes]:
+        if len(response) != (expected := sum(spec.nbytes for spec in self._specs)):
+            raise NpubenchError(
+                f"cannot save outputs whose size varies: sample {index} has {len(response):,} bytes, not "
+                f"{expected:,}; the accuracy log holds them all"
+            )
+        start = 0
+        for spec in self._specs:
+            row = response[start : start + spec.nbytes]
+            start += spec.nbytes
+            # .npy has no bfloat16, which is the upper half of a float32.
+            yield (
+                (np.frombuffer(row, "<u2").astype("<u4") << 16).tobytes() if spec.dtype == "bfloat16" else row
+            )
+
+
+def _responses(accuracy_log: Path) -> Iterator[tuple[int, bytes]]:
+    """The log has an entry on each line, and may be larger than memory."""
+    with accuracy_log.open("rb") as lines:
+        for line in lines:
+            if line.startswith(b"{"):
+                entry = json.loads(line.rstrip(b",\n"))
+                yield entry["qsl_idx"], bytes.fromhex(entry["data"])
+
+
+def _file_stems(specs: Sequence[TensorSpec]) -> list[str]:
+    stems = [re.sub(r"[^A-Za-z0-9_-]+", "_", spec.name).strip("_-")[:_LONGEST_NAME] for spec in specs]
+    if all(stems) and len({stem.lower() for stem in stems}) == len(stems):
+        return stems
+    return [f"{index}_{stem}".rstrip("_") for index, stem in enumerate(stems)]
+
+
+def _cause(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
