@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _HEAD_CHARACTERS = 1 << 17
+_BLOCK_CHARACTERS = 1 << 21
 
 
 def column_key(title: str) -> str:
@@ -40,8 +42,8 @@ class Table:
         self._required_cells = max(index for index, key in enumerate(self.keys) if key) + 1
         sample = _reader(head[header_line : header_line + 200], delimiter)
         self._decimal_mark = decimal_mark_of(chain.from_iterable(sample))
-        self._point_is_decimal = self._decimal_mark == "." or (not self._decimal_mark and delimiter != ";")
-        self._delimiter = delimiter
+        self.point_is_decimal = self._decimal_mark == "." or (not self._decimal_mark and delimiter != ";")
+        self.delimiter = delimiter
 
     @property
     def line(self) -> int:
@@ -82,7 +84,7 @@ class Table:
 
         It fills up short rows and counts no lines. After any UsageError, read by rows() to name the line.
         """
-        width, delimiter = len(self._header), self._delimiter
+        width, delimiter = len(self._header), self.delimiter
         text = "".join(self._unread)
         while text := text + self._rest.read(_HEAD_CHARACTERS) + self._rest.readline():
             while (
@@ -112,6 +114,13 @@ class Table:
             if rows:
                 yield list(zip(*rows, strict=True))
 
+    def blocks(self) -> Iterator[str]:
+        """Instead of rows(): the text under the header, in whole lines."""
+        text = "".join(self._unread)
+        while text := text + self._rest.read(_BLOCK_CHARACTERS) + self._rest.readline():
+            yield text if text.endswith("\n") else text + "\n"
+            text = ""
+
     def _mend(self, row: list[str], may_be_short: bool) -> bool:
         """Gives an unusual row the header's width. False if it holds no data."""
         if not "".join(row).strip(" \t\n\xa0\ufeff\x1a"):
@@ -130,7 +139,7 @@ class Table:
     def number(self, row: list[str], column: int, scale: int = 1) -> int | None:
         """The cell times `scale`, to the nearest integer and with no float between. None if it is missing."""
         cell = row[column]
-        if self._point_is_decimal:
+        if self.point_is_decimal:
             whole, _, fraction = cell.rstrip().partition(".")
             if (digits := whole + fraction).isdecimal() and len(digits) < 40:
                 divisor: int = 10 ** len(fraction)
@@ -138,11 +147,26 @@ class Table:
         if is_missing(cell):
             return None
         # Between commas a comma can only group thousands, and a point only start a fraction.
-        mark = self._decimal_mark or ("." if self._delimiter == "," else None)
+        mark = self._decimal_mark or ("." if self.delimiter == "," else None)
         try:
             return round(parse_number(cell, mark) * scale)
         except ValueError as error:
             self.refuse_cell(row, column, str(error))
+
+    def real_number(self, row: list[str], column: int) -> float:
+        """A measurement that need not be exact. NaN if it is missing or infinite."""
+        cell = row[column]
+        if cell == "N/A":
+            return math.nan
+        if self.point_is_decimal or cell.isdecimal():
+            with suppress(ValueError):
+                return value if math.isfinite(value := float(cell)) else math.nan
+        # A large count may have lost digits to an exponent, which does no harm here.
+        if "e" in cell.lower():
+            with suppress(ValueError):
+                return value if math.isfinite(value := float(cell.replace(",", "."))) else math.nan
+        billionths = self.number(row, column, 10**9)
+        return math.nan if billionths is None else billionths / 10**9
 
     def whole_number(self, row: list[str], column: int) -> int | None:
         """A count or a number of bytes, in which a fraction is a mistake. None if it is missing."""

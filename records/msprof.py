@@ -5,23 +5,27 @@ by name, and most may be absent.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ..errors import UsageError
 from .csv_file import NoHeaderError, Table, column_key, open_table
+from .csv_text import from_text
+from .msprof_folder import TASK_KINDS, survey
 from .numbers import bare, is_missing
 
-_NAME = ("Op Name", "Name")
-_DURATION = ("Task Duration(us)", "Duration(us)", "Task Duration")
-_START = ("Task Start Time(us)", "Start Time(us)", "Task Start Time")
-_WAIT = ("Task Wait Time(us)", "Wait Time(us)", "Task Wait Time")
-_TYPE = ("OP Type", "Type")
-_CORE = ("Task Type", "Accelerator Core")
+# A column's titles in op_summary, kernel_details and task_time.
+NAME = ("Op Name", "Name", "kernel_name")
+DURATION = ("Task Duration(us)", "Duration(us)", "Task Duration", "task_time(us)")
+START = ("Task Start Time(us)", "Start Time(us)", "Task Start Time", "task_start(us)")
+WAIT = ("Task Wait Time(us)", "Wait Time(us)", "Task Wait Time")
+TYPE = ("OP Type", "Type")
+CORE = ("Task Type", "Accelerator Core", "kernel_type")
+SIMULATED_MODEL = "simulated by npubench"  # as the Model Name, it goes wherever the table is copied
 _PIPE = re.compile(r"(aic|aiv)?(mac|vec|scalar|mte[123]|fixpipe)timeus")
-_OP_SUMMARY = re.compile(r"op_summary(_slice_(?P<slice>\d+))?.*\.csv(\.gz)?")
 _DTYPES = {
     **{"float": "fp32", "float32": "fp32", "float16": "fp16", "double": "fp64", "bfloat16": "bf16"},
     **dict.fromkeys(("hifloat8", "float8_e4m3fn", "float8_e5m2"), "fp8"),
@@ -50,26 +54,14 @@ class Task(NamedTuple):
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     pipes_ns: dict[str, int]  # "mac", or "aic_mac" and "aiv_vec" where the cores are split
+    metrics: Mapping[str, float] = MappingProxyType({})  # further columns to write, by title
 
 
 def find_task_tables(path: Path) -> list[Path]:
     """The file itself, or the tables anywhere under a folder, with no task in two of them."""
     if not path.is_dir():
         return [path]
-    details = sorted(path.rglob("kernel_details*.csv*"))
-    # Exporting again leaves the earlier tables in place, under earlier stamps.
-    newest = {
-        (file.parent, int(match["slice"] or 0)): file
-        for file in sorted(path.rglob("op_summary*"))
-        if (match := _OP_SUMMARY.fullmatch(file.name))
-    }
-    # torch_npu makes its kernel_details from an op_summary that it keeps nearby.
-    captures = {
-        file.parent.parent if file.parent.name == "ASCEND_PROFILER_OUTPUT" else file.parent
-        for file in details
-    }
-    details = [file for file in details if file.name.endswith((".csv", ".csv.gz"))]
-    tables = details + [newest[key] for key in sorted(newest) if captures.isdisjoint(newest[key].parents)]
+    tables = [file for capture in survey(path).captures for file in capture.first_of(TASK_KINDS)]
     if not tables:
         raise UsageError(
             f"{path} holds no op_summary*.csv or kernel_details.csv; "
@@ -82,7 +74,7 @@ def read_tasks(path: Path, *, pipes: bool = False) -> Iterator[Task]:
     """Streams a table, or a folder's. Rows without a duration are left out, and pipes unless asked for."""
     for file in find_task_tables(path):
         try:
-            with open_table(file, _is_header) as table:
+            with open_table(file, is_task_header) as table:
                 yield from _tasks(table, pipes)
         except NoHeaderError:
             raise UsageError(
@@ -91,10 +83,8 @@ def read_tasks(path: Path, *, pipes: bool = False) -> Iterator[Task]:
             ) from None
 
 
-def _is_header(keys: list[str]) -> bool:
-    return all(
-        any(column_key(title) in keys for title in titles) for titles in (_NAME, _DURATION, _TYPE + _CORE)
-    )
+def is_task_header(keys: list[str]) -> bool:
+    return all(any(column_key(title) in keys for title in titles) for titles in (NAME, DURATION, TYPE + CORE))
 
 
 def _tasks(table: Table, with_pipes: bool) -> Iterator[Task]:
@@ -117,8 +107,8 @@ def _tasks(table: Table, with_pipes: bool) -> Iterator[Task]:
 
         return read
 
-    name, type, core = text(*_NAME), text(*_TYPE), text(*_CORE)
-    start, duration, wait = (number(*titles, scale=_NS_PER_US) for titles in (_START, _DURATION, _WAIT))
+    name, type, core = text(*NAME), text(*TYPE), text(*CORE)
+    start, duration, wait = (number(*titles, scale=_NS_PER_US) for titles in (START, DURATION, WAIT))
     device, stream, blocks = number("Device_id"), number("Stream ID"), number("Block Num", "Block Dim")
     inputs, outputs = tensors("Input"), tensors("Output")
     pipes = {
@@ -130,7 +120,7 @@ def _tasks(table: Table, with_pipes: bool) -> Iterator[Task]:
         if (duration_ns := duration(row)) is None:
             continue
         if duration_ns < 0:
-            table.refuse_cell(row, table.require(*_DURATION), "is negative")
+            table.refuse_cell(row, table.require(*DURATION), "is negative")
         yield Task(
             name(row),
             type(row),
@@ -147,9 +137,7 @@ def _tasks(table: Table, with_pipes: bool) -> Iterator[Task]:
         )
 
 
-@lru_cache(maxsize=1 << 14)
-def _text(cell: str) -> str:
-    return "" if is_missing(cell) else cell.strip()
+_text = lru_cache(maxsize=1 << 14)(from_text)
 
 
 @lru_cache(maxsize=1 << 14)
