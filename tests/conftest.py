@@ -26,7 +26,8 @@ class Report:
     """What the simulated AscendCL saw."""
 
     calls: list[str]
-    refused: list[str]  # a line for each misuse
+    failable: list[str]  # without those that only give a value
+    refused: list[str]  # a line for each misuse, except a second aclInit, which is harmless
     injected: list[str]
     left: int | None  # things never released; None if the process did not exit normally
 
@@ -73,7 +74,10 @@ class FakeCann:
         left = [int(line.split()[1]) for line in lines if line.startswith("left ")]
         return Report(
             calls=[words[0] for words in calls],
-            refused=[" ".join(words) for words in calls if words[2:3] == ["refused"]],
+            failable=[words[0] for words in calls if words[1] != "-"],
+            refused=[
+                " ".join(words) for words in calls if words[2:3] == ["refused"] and words[1] != "100002"
+            ],
             injected=[words[0] for words in calls if words[2:3] == ["injected"]],
             left=sum(left) if left else None,
         )

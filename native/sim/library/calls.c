@@ -14,14 +14,17 @@ static void start(void) {
     nb_sim_boot(&settings.machine);
     if (!settings.report_path) return;
     report = fopen(settings.report_path, "ae");
-    if (!report) perror(settings.report_path);
+    if (report) {
+        (void)setvbuf(report, NULL, _IOLBF, BUFSIZ); /* a process that crashes or hangs keeps its lines */
+    } else {
+        perror(settings.report_path);
+    }
 }
 
 /* It only counts: another thread may still be inside a call. */
 __attribute__((destructor)) static void finish_report(void) {
     if (!report) return;
     (void)fprintf(report, "left %zu\n", nb_sim_count_left());
-    (void)fflush(report);
 }
 
 /* A caller cannot make up for a release or a wait that did not happen. So these take effect even when they
@@ -35,12 +38,9 @@ static bool always_takes_effect(const char *name) {
     return false;
 }
 
-/* Of the functions that give a value, only those that create something can fail on a working card. */
-static bool can_fail(const char *name, bool gives_status) { return gives_status || strstr(name, "Create"); }
-
-static bool is_to_fail(const char *name, bool gives_status) {
+static bool is_to_fail(nb_library_call call) {
     bool is_any = strcmp(settings.fail_name, "*") == 0;
-    if (is_any ? !can_fail(name, gives_status) : strcmp(settings.fail_name, name) != 0) return false;
+    if (is_any ? !call.can_fail : strcmp(settings.fail_name, call.name) != 0) return false;
     return settings.fail_number == 0 || atomic_fetch_add(&matching_calls, 1) + 1 == settings.fail_number;
 }
 
@@ -50,8 +50,10 @@ nb_library_call nb_library_begin(const char *name, bool gives_status) {
         return (nb_library_call){.name = name, .is_made = true};
     }
     nb_library_call call = {.name = name, .failure = settings.broken};
+    /* Of the functions that give a value, only those that create something ever fail. */
+    call.can_fail = gives_status || strstr(name, "Create");
     if (settings.broken) return call;
-    if (is_to_fail(name, gives_status)) call.failure = settings.fail_status;
+    if (is_to_fail(call)) call.failure = settings.fail_status;
     call.is_made = !call.failure || always_takes_effect(name);
     return call;
 }
@@ -59,6 +61,8 @@ nb_library_call nb_library_begin(const char *name, bool gives_status) {
 nb_acl_status nb_library_end(nb_library_call call, nb_acl_status status) {
     if (report && status) {
         (void)fprintf(report, "%s %d refused %s\n", call.name, status, nb_sim_peek_message());
+    } else if (report && !call.can_fail && !call.failure) {
+        (void)fprintf(report, "%s -\n", call.name);
     } else if (report) {
         (void)fprintf(report, "%s %d%s\n", call.name, call.failure, call.failure ? " injected" : "");
     }

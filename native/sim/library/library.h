@@ -7,6 +7,7 @@
 typedef struct {
     const char *name;
     nb_acl_status failure; /* that it must give, or NB_ACL_OK */
+    bool can_fail;         /* on a working card */
     bool is_made;          /* whether the simulator gets the call, even if it is to fail */
 } nb_library_call;
 

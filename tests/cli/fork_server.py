@@ -1,0 +1,37 @@
+"""Runs npubench in a fresh fork for each line of JSON that it reads, which saves starting Python for each.
+
+A request has `arguments`, `env` and `output`, the file that gets all that is printed. The answer is the exit code."""
+
+import atexit
+import ctypes
+import json
+import os
+import signal
+import sys
+
+import npubench.cli.views.run
+import npubench.loadgen.run.steps
+import npubench.loadgen.systems.ascend  # noqa: F401
+from npubench.cli.main import main
+
+PATIENCE_SECONDS = 120
+
+
+def run(request):
+    signal.alarm(PATIENCE_SECONDS)  # a hang becomes a death by signal
+    os.environ.update(request["env"])
+    output = os.open(request["output"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    sys.argv[1:] = request["arguments"]
+    try:
+        main()
+    except SystemExit as end:
+        atexit._run_exitfuncs()
+        ctypes.CDLL(None).exit(end.code)  # runs the libraries' destructors, without Python's slow teardown
+
+
+for line in sys.stdin:
+    if (child := os.fork()) == 0:
+        run(json.loads(line))
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
