@@ -94,8 +94,18 @@ static int64_t patience_left_ns(const nb_device *device, nb_lane *lane) {
            (nb_clock_now(options->clock) - nb_slot_of(lane, lane->finished)->formed_ns);
 }
 
+/* Cleaning up in another device's context would be a second fault. The first failure stands, but one more try
+ * may still let everything be released. A device that cannot be reached is left alone, like a hung one. */
+static bool enter_to_clean_up(nb_device *device) {
+    for (int attempt = 0; attempt < 2; attempt++) {
+        if (NB_CALL(device, aclrtSetCurrentContext, device->context)) return true;
+    }
+    device->has_hung = true;
+    return false;
+}
+
 void nb_device_drain(nb_device *device) {
-    NB_CALL(device, aclrtSetCurrentContext, device->context);
+    enter_to_clean_up(device);
     for (size_t i = 0; i < lane_count(device); i++) {
         nb_lane *lane = &device->lanes[i];
         for (int stage = 0; stage < NB_STAGES; stage++) {
@@ -130,7 +140,7 @@ void nb_device_close(nb_device *device) {
     /* The driver takes everything back when the process ends. */
     if (device->has_hung) return;
     if (device->context) {
-        NB_CALL(device, aclrtSetCurrentContext, device->context);
+        if (!enter_to_clean_up(device)) return;
         free_memory(device);
         destroy_events_and_streams(device);
         NB_CALL(device, aclrtDestroyContext, device->context);

@@ -1,6 +1,7 @@
 """Runs npubench in a fresh fork for each line of JSON that it reads, which saves starting Python for each.
 
-A request has `arguments`, `env` and `output`, the file that gets all that is printed. The answer is the exit code."""
+A request has `arguments`, `env` and `output`, the file for all that is printed. The answer is the exit code.
+"""
 
 import atexit
 import ctypes
@@ -9,10 +10,14 @@ import os
 import signal
 import sys
 
+from typer.main import get_command
+
+import npubench.cli.views.progress
 import npubench.cli.views.run
+import npubench.loadgen.run.config
 import npubench.loadgen.run.steps
 import npubench.loadgen.systems.ascend  # noqa: F401
-from npubench.cli.main import main
+from npubench.cli.main import app, main
 
 PATIENCE_SECONDS = 120
 
@@ -31,6 +36,7 @@ def run(request):
         ctypes.CDLL(None).exit(end.code)  # runs the libraries' destructors, without Python's slow teardown
 
 
+get_command(app)  # its first call imports much
 for line in sys.stdin:
     if (child := os.fork()) == 0:
         run(json.loads(line))

@@ -28,7 +28,7 @@ CASES = {
     "shape": (model((1, "s"), gears=[16], varies="shape"), ["--shape", "x:1,8"]),
 }
 # What these give is only shown, or asked for after the results are final. A run does without it.
-DISPENSABLE = {"aclrtGetMemInfo", "aclsysGetVersionStr", "aclrtGetVersion", "aclFinalize"}
+DISPENSABLE = {"aclsysGetVersionStr", "aclrtGetVersion", "aclFinalize"}
 # How often an event is polled depends on the machine.
 POLL, MOST_POLLS = "aclrtQueryEventStatus", 8
 
@@ -85,9 +85,7 @@ def fault_after_failing(runs, case, name, number):
     has_no_card = name in ("aclInit", "aclrtGetDeviceCount")
     if code != (2 if has_no_card else 3) or name not in text or "Traceback" in text:
         return f"exit {code}: {text}"
-    if "aclrtMemcpyAsync" in report.calls and result is None:
-        return "samples were sent, and there is no run folder"
-    return None
+    return None if result or has_no_card else "there is no run folder"
 
 
 def assert_survives(runs, case, failures):
@@ -119,6 +117,20 @@ def test_every_call_that_only_a_dynamic_model_makes_may_fail(runs, case):
     calls = {name: last for name, last in failable_calls(runs, case).items() if name not in usual}
     assert calls
     assert_survives(runs, case, [(name, n + 1) for name, last in calls.items() for n in range(last)])
+
+
+@pytest.mark.parametrize("name", ["aclrtGetMemInfo", "aclrtEventGetTimestamp"])
+def test_a_run_does_without_what_the_runtime_does_not_support(runs, name):
+    code, text, report, _ = runs("static", fail=f"{name}:0:207000")
+    assert code in (0, 1), text
+    assert (set(report.injected), report.left) == ({name}, 0)
+
+
+def test_a_context_that_never_binds_is_not_cleaned_up_from_another(runs):
+    code, text, report, result = runs("batch", fail="aclrtSetCurrentContext")
+    assert (code, report.refused) == (3, [])
+    assert "aclrtSetCurrentContext" in text
+    assert result
 
 
 @pytest.mark.parametrize("execution", [1, 3])
