@@ -7,7 +7,7 @@ LIBRARY_FILES := $(wildcard native/sim/library/*.[ch])
 C_TEST_FILES := $(LIBRARY_FILES) $(wildcard tests/native/*.[ch] benchmarks/*.c)
 EXTENSION := native/_core.abi3.so
 
-.PHONY: help install simulated-ascendcl demo test test-python test-c test-sanitizers test-aarch64 test-outside lint lint-python types lint-c format bench clean
+.PHONY: help install simulated-ascendcl demo test test-python test-ascend test-c test-sanitizers test-aarch64 test-outside lint lint-python types lint-c format bench clean
 
 help:  ## list these targets
 	@grep -hE '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -39,6 +39,9 @@ test-python: $(VENV)/has-test install
 
 test-outside: $(VENV)/has-test-outside install  ## slow checks against downloaded models and other tools
 	$(BIN)/pytest -m outside
+
+test-ascend: $(VENV)/has-test install  ## on a machine with an Ascend card, after sourcing CANN's set_env.sh
+	NPUBENCH_ON_A_CARD=1 $(BIN)/pytest -m ascend
 
 test-c:
 	$(MAKE) -f tests/native/Makefile

@@ -43,13 +43,15 @@ def choose_gears(
     if shaping is Shaping.FREE_SHAPES:
         return _choose_freely(model, inputs, given, batch)
 
-    is_shared = tuple(shaping is Shaping.BATCH_GEARS and -1 not in tensor.axes[:1] for tensor in inputs)
+    by_batch = shaping is Shaping.BATCH_GEARS
+    is_open = [-1 in tensor.axes[:1] for tensor in inputs]
+    is_shared = tuple(by_batch and any(is_open) and not each for each in is_open)
     by_sample: dict[Shapes, dict[int, Gear]] = {}
     for axes in listed or [()]:
         shapes = _shapes_in_gear(model, inputs, shaping, axes)
-        size = axes[0] if shaping is Shaping.BATCH_GEARS else _common_batch(shapes)
+        size = axes[0] if by_batch else _common_batch(shapes)
         sample = tuple(
-            shape if shared or size == 1 else (1, *shape[1:])
+            shape if shared or (size == 1 and not by_batch) else (1, *shape[1:])
             for shape, shared in zip(shapes, is_shared, strict=True)
         )
         by_sample.setdefault(sample, {})[size] = Gear(size, axes)
