@@ -36,7 +36,7 @@ def run(request):
         ctypes.CDLL(None).exit(end.code)  # runs the libraries' destructors, without Python's slow teardown
 
 
-get_command(app)  # its first call imports much
+get_command(app).commands["run"].make_context("run", ["null"])  # the first parse imports much
 for line in sys.stdin:
     if (child := os.fork()) == 0:
         run(json.loads(line))
