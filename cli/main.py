@@ -11,7 +11,7 @@ import typer
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
 from ..loadgen.interrupts import raise_terminated
-from . import allocator_stats, calibrate, compile, devices, run
+from . import allocator_stats, calibrate, compile, devices, profile, run
 from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
@@ -23,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("run", cls=GroupedHelp, epilog=run.EXAMPLES)(run.run)
+app.command("profile", cls=profile.ProfileCommand, epilog=profile.EXAMPLES)(profile.profile)
 app.command("calibrate", cls=GroupedHelp, epilog=calibrate.EXAMPLES)(calibrate.calibrate)
 app.command("allocator-stats", cls=GroupedHelp, epilog=allocator_stats.EXAMPLES)(
     allocator_stats.allocator_stats
@@ -50,6 +51,7 @@ def _npubench(
     Examples:
       npubench run                            resnet50 on a simulated 310P3
       npubench run --qps 400 --latency 15ms   does it hold that load?
+      npubench profile --qps 400              why were the slow ones slow?
       npubench allocator-stats dump.pickle    where did the memory go?
       npubench compile bert-base --batch 1,8  predicted times, without a run
       npubench run --help                     every option

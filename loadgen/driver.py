@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from enum import Enum
 from typing import Literal
@@ -49,6 +49,8 @@ class LogOptions:
     trace: Trace = Trace.SHORT
     copy_detail_to_stdout: bool = False
     notes: Sequence[Note] = ()
+    entries: Mapping[str, object] = field(default_factory=dict)
+    """Further keys for the detail log."""
     limits_are_errors: bool = True
     """LoadGen logs reaching a maximum count or duration as an error, though it decides no verdict."""
     around_performance: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -141,6 +143,8 @@ class _Run:
             simulated=system.simulated,
         )
         system.log_setup(self._log)
+        for key, value in self._options.entries.items():
+            self._log.info(key, value)
         for note in self._options.notes:
             getattr(self._log, note.level)(note.key, note.text)
 

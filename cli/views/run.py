@@ -1,8 +1,6 @@
 """A run's result, to be read at a glance."""
 
 import os
-import re
-import textwrap
 from collections.abc import Iterator
 
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -18,10 +16,9 @@ from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked
 from ...native.stats import Metric
 from ...units import format_duration
 from .histogram import Histogram
-from .layout import LABEL_WIDTH, labelled
+from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
 from .text import counted, format_rate, printable
 
-_BADGES = {"VALID": "bold reverse green", "INVALID": "bold reverse red", None: "bold reverse cyan"}
 _ROWS = {
     Metric.QUERY_LATENCY: "Query",
     Metric.LATENCY: "Latency",
@@ -42,7 +39,7 @@ class RunView:
         result, performance = self._result, self._result.performance
         yield Text()
         yield Text.assemble(
-            " ", (f" {result.verdict or 'DONE'} ", _BADGES[result.verdict]), " ", _title(result)
+            " ", (f" {result.verdict or 'DONE'} ", BADGES[result.verdict]), " ", _title(result)
         )
         yield Text()
         yield labelled(list(_facts(result)))
@@ -56,7 +53,7 @@ class RunView:
         for label, style, lines in (("Why", "bold red", _causes(result)), ("Next", "bold", result.advice)):
             if lines:
                 yield Text()
-                yield labelled([(Text(label, style), _wrapped(lines, options.max_width))])
+                yield labelled([(Text(label, style), wrapped(lines, options.max_width))])
         yield Text()
         # Not wrapped, so that it can be copied.
         place = Text.assemble((f"  {'Logs':<{LABEL_WIDTH}}", "dim"), printable(_as_typed(result)))
@@ -184,15 +181,6 @@ def _percentiles(performance: Performance, width: int) -> Iterator[Text]:
         label = "Sample" if label == "Latency" and "Query" in rows else label
         cells = "".join(format_duration(value).rjust(_COLUMN_WIDTH) for value in figures.values())
         yield Text.assemble((f"  {label}".ljust(LABEL_WIDTH), "dim"), cells)
-
-
-def _wrapped(sentences: list[str], width: int) -> Text:
-    """A flag stays on one line with its value, so that it can be copied."""
-    glued = (re.sub(r"(--[a-z-]+) (?=\d|sim:)", "\\1\0", printable(each)) for each in sentences)
-    room = max(width - LABEL_WIDTH - 2, 1)
-    return Text(
-        "\n".join(textwrap.fill(each, room, break_on_hyphens=False) for each in glued).replace("\0", " ")
-    )
 
 
 def _as_typed(result: Result) -> str:

@@ -143,6 +143,7 @@ def _test(
     system: System, recorder: Recorder, observer: Observer, on_stuck: Callable[[Outcome], None] | None
 ) -> Outcome:
     logs = _log_options(recorder.folder, recorder.options, recorder.warnings)
+    logs = replace(logs, entries={"npubench_system": _batching(system, recorder.options)})
     on_progress = observer.progress if observer.wants_progress else None
     observer.stage("Running")
     with replacing_result(recorder.folder), recorder.writing_logs():
@@ -153,6 +154,17 @@ def _log_options(folder: Path, options: Options, warnings: list[str]) -> LogOpti
     notes = [Note("warning", "warning_generic_message", text) for text in warnings]
     trace = Trace.SHORT if options.trace else Trace.OFF
     return LogOptions(LogPaths.in_folder(folder), trace, notes=notes, limits_are_errors=False)
+
+
+def _batching(system: System, options: Options) -> dict[str, object]:
+    """What `profile` needs to split latencies. It goes in the log because a killed run has no result.json."""
+    described = system.describe()
+    return {
+        "kind": described.get("kind", system.name),
+        "batch": options.batch or 1,
+        "batch_wait_ns": options.batch_wait_ns,
+        "streams": options.streams or described.get("streams", 1),
+    }
 
 
 def _logs_outputs(request: Request) -> bool:

@@ -1,0 +1,182 @@
+"""`npubench profile`: parse, measure or read, analyse, show."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import UsageError
+from ..loadgen.run import values
+from ..loadgen.run.options import flag as run_flag
+from ..profiler.options import ProfileOptions, flag, read_profile_options
+from .failures import show_users_traceback
+from .output import Stream, claim_stdout, flush_python_streams, stderr
+from .run_options import GroupedHelp, takes_run_options
+
+if TYPE_CHECKING:
+    from ..loadgen.run.result import Result
+    from ..profiler.report import Report
+
+EXAMPLES = """\
+Examples:
+  npubench profile resnet50 --qps 1200 --latency 5ms
+  npubench profile model.onnx --batch 8 --scenario offline --aic-metrics Memory
+  npubench profile infer.py:predict --qps 50 --python --queries 100-199
+  npubench profile --from npubench-runs/FOLDER      any run, even a killed one
+  npubench profile --from PROF_000001_FOLDER        msprof or torch_npu output
+  npubench profile --python -- script.py ARGS
+
+Exit codes:
+  As for run. --from exits 0 whatever the verdict, and a script with its own.
+"""
+_SCRIPT = "npubench.script"
+_LEAST_IN_JSON = 10
+
+
+class ProfileCommand(GroupedHelp):
+    """Sets aside what follows `--`, which the parser would take for a target."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args:
+            split = args.index("--")
+            args, ctx.meta[_SCRIPT] = args[:split], args[split + 1 :]
+        return super().parse_args(ctx, args)
+
+
+def _option(*names: str, metavar: str | None = None, text: str, group: str = "Profiling") -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=group, show_default=False)
+
+
+def _switch(name: str, text: str) -> Any:
+    return _option(name, text=text)
+
+
+@takes_run_options
+def profile(
+    *,
+    context: typer.Context,
+    level: Annotated[str | None, _option(metavar="LEVEL", text="none, 0, 1 (the default) or 2.")] = None,
+    aic_metrics: Annotated[
+        str | None, _option(metavar="GROUP", text="AI Core counters, such as Memory (PipeUtilization).")
+    ] = None,
+    l2_cache: Annotated[bool | None, _switch("--l2-cache", "Record the L2 cache's hits.")] = None,
+    op_attr: Annotated[bool | None, _switch("--op-attr", "Record operators' attributes.")] = None,
+    op_args: Annotated[bool | None, _switch("--op-args", "Record operators' arguments.")] = None,
+    memory: Annotated[bool | None, _switch("--memory", "Record the device's memory.")] = None,
+    host_sys: Annotated[str | None, _option(metavar="cpu,mem", text="Record the host's load.")] = None,
+    sys_io: Annotated[bool | None, _switch("--sys-io", "Record the card's NIC and RoCE traffic.")] = None,
+    interconnect: Annotated[bool | None, _switch("--interconnect", "Record HCCS and PCIe traffic.")] = None,
+    queries: Annotated[str | None, _option(metavar="A-B", text="Only these queries, counted from 0.")] = None,
+    include_domain: Annotated[
+        list[str] | None, _option(metavar="NAME", text="Record only this domain's spans; repeatable.")
+    ] = None,
+    exclude_domain: Annotated[
+        list[str] | None, _option(metavar="NAME", text="Leave out this domain's spans; repeatable.")
+    ] = None,
+    python: Annotated[bool | None, _switch("--python", "Record every Python call.")] = None,
+    source: Annotated[
+        str | None,
+        _option(
+            "--from",
+            metavar="PATH",
+            text="Run nothing, and read a run folder, or msprof's or torch_npu's folder or CSV.",
+            group="Report",
+        ),
+    ] = None,
+    top: Annotated[str, _option(metavar="N", text="Rows in each table (5).", group="Report")] = "5",
+    as_json: Annotated[
+        bool, _option("--json", text="Print JSON in place of the report.", group="Report")
+    ] = False,
+    **arguments: Any,
+) -> None:
+    """Say why the slow queries were slow, and where the time went."""
+    recording = {
+        "level": level,
+        "aic_metrics": aic_metrics,
+        "l2_cache": l2_cache,
+        "op_attr": op_attr,
+        "op_args": op_args,
+        "memory": memory,
+        "host_sys": host_sys,
+        "sys_io": sys_io,
+        "interconnect": interconnect,
+        "include_domains": include_domain or None,
+        "exclude_domains": exclude_domain or None,
+        "python": python,
+    }
+    script = context.meta.get(_SCRIPT)
+    rows = values.count(1, 10_000)(top, "--top")
+    if source is not None:
+        given = [*_given(arguments), *(flag(name) for name, value in recording.items() if value is not None)]
+        _refuse([*given, *(["a script"] if script is not None else [])], "--from, which runs nothing")
+        window = read_profile_options(queries=queries).queries
+        output = _Output(claim_stdout(), rows, as_json)
+        output.show(output.analyse(values.path(source, "--from"), window))
+        return
+    options = read_profile_options(**recording, queries=queries)
+    output = _Output(claim_stdout(), rows, as_json)
+    raise typer.Exit(_profile_run(arguments, options, output))
+
+
+def _given(arguments: dict[str, Any], *, but: tuple[str, ...] = ()) -> list[str]:
+    return [
+        f"the target {value!r}" if name == "target" else run_flag(f"no_{name}" if value is False else name)
+        for name, value in arguments.items()
+        if value is not None and name not in but
+    ]
+
+
+def _refuse(given: list[str], mode: str) -> None:
+    if given:
+        raise UsageError(f"{given[0]} has no effect with {mode}")
+
+
+@dataclass(frozen=True)
+class _Output:
+    stdout: Stream
+    rows: int
+    as_json: bool
+
+    def analyse(self, source: Path, queries: range | None = None) -> "Report":
+        from ..profiler.report import analyse
+
+        return analyse(source, count=max(self.rows, _LEAST_IN_JSON), queries=queries)
+
+    def show(self, report: "Report") -> None:
+        for warning in report.warnings:
+            stderr.say("warning", warning)
+        if self.as_json:
+            self.stdout.show_json(report.to_json())
+        else:
+            from .views.profile import ProfileView
+
+            self.stdout.show(ProfileView(report, rows=self.rows))
+
+
+def _profile_run(arguments: dict[str, Any], profiling: ProfileOptions, output: _Output) -> int:
+    from ..loadgen.run.config import read_options
+    from ..loadgen.run.steps import execute
+    from .views.progress import TerminalObserver
+
+    def show(result: "Result") -> None:
+        stderr.erase_line()
+        if result.exception:
+            show_users_traceback(result.exception)
+        if result.failure:
+            stderr.say("error", result.failure)
+        output.show(output.analyse(result.folder, profiling.queries))
+
+    def show_and_leave(result: "Result") -> None:
+        """The main thread is hung in the measured code, so this one cannot wait for it to return."""
+        try:
+            show(result)
+        finally:
+            os._exit(result.exit_code)
+
+    options = read_options(arguments)
+    result = execute(options, TerminalObserver(stderr), on_stuck=show_and_leave)
+    flush_python_streams()
+    show(result)
+    return result.exit_code

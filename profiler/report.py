@@ -1,0 +1,89 @@
+"""Everything that `npubench profile` found, as plain data. docs/profile.md describes the JSON."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from .run_log import RunLog, Setup
+from .tail.analysis import analyse_tail
+from .tail.cause import find_cause
+from .tail.model import Cause, Tail
+
+FORMAT = 1
+_EVENTS, _RESULT = "events.bin", "result.json"
+_RESULT_FORMAT = 1
+_RESULT_KEYS = {"verdict", "reasons", "simulated", "errors", "latency_ns", "throughput", "settings"}
+
+
+@dataclass
+class Report:
+    source: Path
+    setup: Setup | None = None
+    """None if the source holds no test: a script's profile, or msprof's output."""
+    result: dict[str, Any] | None = None
+    """result.json, which a killed run and a harness's own run lack."""
+    window: range | None = None
+    tail: Tail | None = None
+    cause: Cause | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def simulated(self) -> bool:
+        return bool((self.setup and self.setup.simulated) or (self.result and self.result["simulated"]))
+
+    def to_json(self) -> dict[str, Any]:
+        tail = self.tail
+        return {
+            "format": FORMAT,
+            "simulated": self.simulated,
+            "source": str(self.source),
+            "verdict": self.result["verdict"] if self.result else None,
+            "cause": asdict(self.cause) if self.cause else None,
+            "slowest": [query.to_json() for query in tail.slowest] if tail else [],
+            "tail": tail.to_json() if tail else None,
+            "batches": tail.fill.to_json() if tail and tail.fill else None,
+            "warnings": self.warnings,
+            "result": self.result,
+        }
+
+
+def analyse(source: Path, *, count: int, queries: range | None = None) -> Report:
+    """`source` is a run folder, its events.bin, or what msprof or torch_npu wrote."""
+    if not source.exists():
+        raise UsageError(f"{source} does not exist")
+    folder = source.parent if source.name == _EVENTS else source
+    report = Report(folder, window=queries)
+    report.result = _read_result(folder / _RESULT, report.warnings)
+    if (folder / _EVENTS).is_file():
+        _add_tail(report, RunLog(folder / _EVENTS), count)
+    elif not report.result:
+        raise UsageError(f"{source} is not a run folder: it has no {_EVENTS}")
+    return report
+
+
+def _add_tail(report: Report, log: RunLog, count: int) -> None:
+    if not log.setup.scenario:
+        return
+    report.setup = log.setup
+    report.tail = analyse_tail(log, count=count, queries=report.window)
+    if report.tail:
+        report.cause = find_cause(report.tail, log.setup)
+    elif log.phase and report.window:
+        report.warnings.append(f"No query from {report.window[0]} to {report.window[-1]} was answered.")
+    else:
+        report.warnings.append("No timed query was answered, so there are no latencies to explain.")
+
+
+def _read_result(path: Path, warnings: list[str]) -> dict[str, Any] | None:
+    if not path.is_file():
+        return None
+    try:
+        result = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        result = None
+    if isinstance(result, dict) and result.get("format") == _RESULT_FORMAT and result.keys() >= _RESULT_KEYS:
+        return result
+    warnings.append(f"{path} is damaged or of another format, so the verdict is unknown.")
+    return None

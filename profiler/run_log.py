@@ -1,0 +1,143 @@
+"""The timed part of a run, read from events.bin alone, so that a killed run reads like any other."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..native.log import field_names, read_blobs
+from ..records.events import read_records
+
+Rows: TypeAlias = NDArray[np.void]
+Numbers: TypeAlias = NDArray[np.int64]
+
+BATCH = np.dtype([(name, np.int64) for name in [*field_names("batch"), "thread"]])
+_LAST_ENTRY_BEFORE_TIMING = "loaded_qsl_set"
+_ENDLESS = 2**62
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the log says about the run. Only `npubench run` knows how its system batches."""
+
+    name: str = ""
+    scenario: str = ""
+    mode: str = ""
+    simulated: bool = False
+    qps: float | None = None
+    kind: str | None = None
+    """`system.kind` of result.json, or None for a harness of the user's own."""
+    batch: int = 1
+    batch_wait_ns: int = 0
+    streams: int = 1
+
+    @property
+    def runs_on_host(self) -> bool:
+        return self.kind in ("function", "cpu")
+
+
+@dataclass(frozen=True)
+class Phase:
+    start_ns: int
+    first_seq: int
+    samples_per_query: int
+    issuing_thread: int
+
+
+class RunLog:
+    """Queries count from 0 at the start of the timed phase. In Offline, each sample counts as one."""
+
+    def __init__(self, events: Path) -> None:
+        self.events = events
+        self.setup = _read_setup(events)
+        self.phase = _timed_phase(events, self.setup)
+
+    def seqs_of(self, queries: range | None) -> range:
+        assert self.phase
+        first, size = self.phase.first_seq, self.phase.samples_per_query
+        if queries is None:
+            return range(first, _ENDLESS)
+        return range(min(first + queries.start * size, _ENDLESS), min(first + queries.stop * size, _ENDLESS))
+
+    def samples(self) -> Iterator[Rows]:
+        """The answered samples of every phase."""
+        return read_records(self.events, self._sample_kind)
+
+    def batches(self) -> Iterator[Rows]:
+        return read_records(self.events, "batch")
+
+    @cached_property
+    def _sample_kind(self) -> str:
+        return "sample" if next(read_records(self.events, "sample"), None) is not None else "token_sample"
+
+
+def issued_ns(samples: Rows) -> Numbers:
+    return np.asarray(samples["scheduled_ns"] + samples["issue_delay_ns"])
+
+
+def work_ns(batches: Rows) -> Numbers:
+    return np.asarray(batches["copy_in_ns"] + batches["compute_ns"] + batches["copy_out_ns"])
+
+
+def end_ns(batches: Rows) -> Numbers:
+    return np.asarray(batches["start_ns"] + batches["device_wait_ns"] + work_ns(batches))
+
+
+def as_batches(samples: Rows) -> Rows:
+    """For a log without batch records: each sample's whole time in the system, as a batch of one."""
+    batches = np.zeros(len(samples), BATCH)
+    batches["first_sample_seq"] = samples["seq"]
+    batches["samples"] = batches["padded_to"] = 1
+    batches["start_ns"] = issued_ns(samples)
+    batches["compute_ns"] = samples["latency_ns"] - samples["issue_delay_ns"]
+    batches["thread"] = samples["thread"]
+    return batches
+
+
+def _read_setup(events: Path) -> Setup:
+    entries: dict[str, Any] = {}
+    for fields, blob in read_blobs(events, "detail"):
+        detail = dict(zip(field_names("detail"), fields, strict=True))
+        key, value = blob[: detail["key_bytes"]].decode(errors="replace"), blob[detail["key_bytes"] :]
+        if key == _LAST_ENTRY_BEFORE_TIMING:
+            break
+        try:
+            entries[key] = json.loads(value)
+        except ValueError:
+            continue  # a message in plain text
+    system = entries.get("npubench_system", {})
+    scenario = entries.get("effective_scenario", "")
+    return Setup(
+        name=entries.get("sut_name", ""),
+        scenario=scenario,
+        mode=entries.get("effective_test_mode", ""),
+        simulated=bool(entries.get("npubench_simulated")),
+        qps=entries.get("effective_target_qps") if scenario == "Server" else None,
+        kind=system.get("kind"),
+        batch=system.get("batch", 1),
+        batch_wait_ns=system.get("batch_wait_ns", 0),
+        streams=system.get("streams", 1),
+    )
+
+
+def _timed_phase(events: Path, setup: Setup) -> Phase | None:
+    """The last one, since a peak search times several."""
+    phase = None
+    for fields in _phases(events):
+        if not fields["is_accuracy"]:
+            size = 1 if setup.scenario == "Offline" else max(fields["samples_per_query"], 1)
+            phase = Phase(fields["start_ns"], fields["first_sample_seq"], size, fields["thread"])
+            if setup.mode != "FindPeakPerformance":
+                break
+    return phase
+
+
+def _phases(events: Path) -> Iterator[dict[str, int]]:
+    # One at a time: filling a larger chunk would read the whole file.
+    for row in read_records(events, "phase", rows_per_chunk=1):
+        yield dict(zip(row.dtype.names or (), row[0].tolist(), strict=True))
