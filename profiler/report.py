@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
+from .operators import Operators, analyse_operators, operators_of_run
 from .run_log import RunLog, Setup
 from .tail.analysis import analyse_tail
 from .tail.cause import find_cause
@@ -27,11 +28,15 @@ class Report:
     window: range | None = None
     tail: Tail | None = None
     cause: Cause | None = None
+    operators: Operators | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
     def simulated(self) -> bool:
-        return bool((self.setup and self.setup.simulated) or (self.result and self.result["simulated"]))
+        parts = (self.setup, self.operators)
+        return any(part and part.simulated for part in parts) or bool(
+            self.result and self.result["simulated"]
+        )
 
     def to_json(self) -> dict[str, Any]:
         tail = self.tail
@@ -44,6 +49,7 @@ class Report:
             "slowest": [query.to_json() for query in tail.slowest] if tail else [],
             "tail": tail.to_json() if tail else None,
             "batches": tail.fill.to_json() if tail and tail.fill else None,
+            **(self.operators or Operators([], [], 0, [], simulated=False)).to_json(),
             "warnings": self.warnings,
             "result": self.result,
         }
@@ -57,10 +63,21 @@ def analyse(source: Path, *, count: int, queries: range | None = None) -> Report
     report = Report(folder, window=queries)
     report.result = _read_result(folder / _RESULT, report.warnings)
     if (folder / _EVENTS).is_file():
-        _add_tail(report, RunLog(folder / _EVENTS), count)
-    elif not report.result:
-        raise UsageError(f"{source} is not a run folder: it has no {_EVENTS}")
+        _add_run(report, count)
+    elif not report.result:  # a run that failed as it loaded has nothing else
+        report.operators = analyse_operators(source)
+        if not report.operators:
+            raise UsageError(f"{source} is neither a run folder nor msprof's or torch_npu's output")
+    if queries and not report.setup and not report.result:
+        raise UsageError(f"--queries has no effect on {source}, which holds no queries")
     return report
+
+
+def _add_run(report: Report, count: int) -> None:
+    events = report.source / _EVENTS
+    _add_tail(report, RunLog(events), count)
+    if report.setup and report.setup.simulated:
+        report.operators = operators_of_run(events)
 
 
 def _add_tail(report: Report, log: RunLog, count: int) -> None:

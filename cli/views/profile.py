@@ -10,6 +10,7 @@ from ...profiler.batch_fill import BatchFill
 from ...profiler.report import Report
 from ...units import format_duration
 from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
+from .operators import render_operators
 from .tail import TailView
 from .text import counted, format_rate, printable
 
@@ -31,6 +32,9 @@ class ProfileView:
         if report.tail and report.setup and report.setup.scenario != "Offline":
             yield Text()
             yield TailView(report.tail, rows=self._rows)
+        if report.operators:
+            yield Text()
+            yield render_operators(report.operators, top=self._rows, width=width)
         yield Text()
         if rows := [(Text(label, "dim"), Text(text)) for label, text in _resources(report)]:
             yield labelled(rows)
