@@ -10,7 +10,7 @@ from rich.table import Table
 from .measuring import Figure
 
 # Each is a module here with a `figures()` generator.
-GROUPS = ["core", "drop_in", "compile", "allocator", "allocator_peaks", "operators", "whole_models"]
+GROUPS = ["core", "drop_in", "compile", "allocator", "allocator_peaks", "operators", "msprof", "whole_models"]
 
 
 def main(names: list[str]) -> int:

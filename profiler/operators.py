@@ -165,4 +165,4 @@ class _Reading:
 
 def _kernels_of(batch: Batch) -> Batch:
     """task_time also lists the runtime's own tasks, such as waits for an event."""
-    return batch.only(np.array([is_kernel(key.split(SEPARATOR, 2)[1]) for key in batch.keys], np.bool_))
+    return batch.only(np.array([is_kernel(*key.split(SEPARATOR, 2)[1:]) for key in batch.keys], np.bool_))

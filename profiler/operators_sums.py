@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from ..native.scan import SEPARATOR
 from ..records.csv_file import column_key
+from ..records.msprof import COMMUNICATION_CORES
 from .operators_result import UNKNOWN_TYPE, Operator
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 
 MOST_NAMES = 10_000  # Collectives have a new name for every call.
-_COMMUNICATION = frozenset(["HCCL", "COMMUNICATION"])
 _BOUNDS = {"mac": "compute", "vec": "compute", "scalar": "scalar"}  # every other pipe moves data
 _PIPE = re.compile(r"(?P<pipe>(ai[cv])?(mac|vec|scalar|mte[123]|fixpipe))(?P<unit>timeus|ratio)")
 _ADDS_UP = re.compile(r".*(fops|cachehit|missallocate|dataskb|timeus)")
@@ -85,7 +85,7 @@ class Sums:
                 sums.of(len(self._kinds)), kinds, values if _ADDS_UP.fullmatch(key) else values * durations
             )
             np.add.at(weights.of(len(self._kinds)), kinds, known * durations)
-        return np.array([core not in _COMMUNICATION for _, core in self._kinds], np.bool_)[kinds]
+        return np.array([core not in COMMUNICATION_CORES for _, core in self._kinds], np.bool_)[kinds]
 
     def _groups_of(self, keys: Sequence[str]) -> Integers:
         before = len(self._groups)
@@ -169,7 +169,7 @@ def _bound(
         busiest = max(sorted(pipes_ns), key=pipes_ns.__getitem__)
         pipe = busiest.removeprefix("aic").removeprefix("aiv")
         return _BOUNDS.get(pipe, "memory"), pipe, round(min(pipes_ns[busiest] / total_ns, 1), 4)
-    if cores and _COMMUNICATION.issuperset(cores):
+    if cores and COMMUNICATION_CORES.issuperset(cores):
         return "communication", None, None
     return "ai_cpu" if cores == ["AI_CPU"] else None, None, None
 

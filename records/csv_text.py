@@ -5,7 +5,8 @@ import re
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f]")
 _SAFE_START = re.compile(r"[^\W\d]|/")
 _TAKEN_FOR_A_VALUE = re.compile(
-    r"true|false|n/?a|nan|null|none|inf|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .]?\d[\d, ]*",
+    r"true|false|n/?a|nan|null|none|inf"
+    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ .]?\d[\d, ]*",
     re.IGNORECASE,
 )
 # Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell after one.

@@ -24,6 +24,7 @@ START = ("Task Start Time(us)", "Start Time(us)", "Task Start Time", "task_start
 WAIT = ("Task Wait Time(us)", "Wait Time(us)", "Task Wait Time")
 TYPE = ("OP Type", "Type")
 CORE = ("Task Type", "Accelerator Core", "kernel_type")
+COMMUNICATION_CORES = frozenset(["HCCL", "COMMUNICATION"])
 SIMULATED_MODEL = "simulated by npubench"  # as the Model Name, it goes wherever the table is copied
 _PIPE = re.compile(r"(aic|aiv)?(mac|vec|scalar|mte[123]|fixpipe)timeus")
 _DTYPES = {

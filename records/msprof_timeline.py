@@ -15,8 +15,10 @@ _KERNEL_CORE = re.compile(
 _LARGEST_NS = 1 << 62
 
 
-def is_kernel(core: str) -> bool:
-    """Whether op_summary would list a task of this type."""
+def is_kernel(core: str, name: str) -> bool:
+    """Whether op_summary would list this task. The runtime's own have names such as EVENT_WAIT, or none."""
+    if core.upper() in ("OTHER", "UNKNOWN", ""):  # Level 0 does not know the core.
+        return name != name.upper()
     return bool(_KERNEL_CORE.fullmatch(core))
 
 
@@ -45,8 +47,8 @@ class Timeline:
         for event in read_events(self._path):
             if event.get("ph") != "X" or (pid := str(event.get("pid"))) not in self._devices:
                 continue
-            core = str(args.get("Task Type")) if isinstance(args := event.get("args"), dict) else ""
-            if is_kernel(core):
+            core = str(args.get("Task Type", "")) if isinstance(args := event.get("args"), dict) else ""
+            if is_kernel(core, str(event.get("name"))):
                 name, start, duration = (
                     str(event.get("name")),
                     self._ns(event.get("ts")),

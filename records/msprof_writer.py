@@ -5,17 +5,16 @@ import io
 import json
 import re
 import time
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from .csv_text import as_text
 from .msprof import SIMULATED_MODEL, Task, Tensor
 from .msprof_folder import MSPROF_OUTPUT, TORCH_OUTPUT
+from .msprof_launches import Launches, microseconds, timeline_text
 
 _ROWS_PER_SLICE = 1_000_000
 _NO_MODEL = 4294967295
@@ -46,50 +45,13 @@ _DTYPES = {"fp32": "FLOAT", "fp16": "FLOAT16", "fp64": "DOUBLE", "bf16": "DT_BF1
 _OWN_TABLE = re.compile(r"op_(summary|statistic)(_slice_\d+)?_\d{14}\.csv")
 
 
-class _Kernel(NamedTuple):
-    """What stays the same from one launch to the next."""
-
-    name: str
-    type: str
-    core: str
-    blocks: int | None
-    inputs: tuple[Tensor, ...]
-    outputs: tuple[Tensor, ...]
-    pipes_ns: tuple[tuple[str, int], ...]
-    metrics: tuple[tuple[str, float], ...]
-
-
-class _Launches:
-    """The columns depend on every task, so all are held first: 40 bytes each."""
-
-    def __init__(self, tasks: Iterable[Task]) -> None:
-        numbers: dict[tuple[object, ...], int] = {}
-        self.kernels: list[_Kernel] = []
-        self._cells = array("q")
-        for task in tasks:
-            if task.start_ns is None:
-                raise ValueError(f"task {task.name!r} has no start time")
-            key = (*task[:3], *task[8:11], tuple(task.pipes_ns.items()), tuple(task.metrics.items()))
-            if (number := numbers.setdefault(key, len(numbers))) == len(self.kernels):
-                self.kernels.append(_Kernel._make(key))
-            self._cells.extend((number, task.device or 0, task.stream or 0, task.start_ns, task.duration_ns))
-
-    def __len__(self) -> int:
-        return len(self._cells) // 5
-
-    def __iter__(self) -> Iterator[tuple[int, int, int, int, int]]:
-        """The kernel's number, device, stream, start and duration."""
-        cells = iter(self._cells)
-        return zip(cells, cells, cells, cells, cells, strict=True)
-
-
 def write_tables(folder: Path, tasks: Iterable[Task], *, simulated: bool, level: int = 1) -> None:
     """Replaces the tables that an earlier call left in `folder`. Without tasks there are none.
 
     Tasks come in order of their start, at least within a stream; wait times are worked out from that.
     Their `pipes_ns` and `metrics` decide the metric columns.
     """
-    launches = _Launches(tasks)
+    launches = Launches(tasks)
     msprof, torch = folder / MSPROF_OUTPUT, folder / TORCH_OUTPUT
     earlier = [path for path in msprof.glob("op_*.csv") if _OWN_TABLE.fullmatch(path.name)]
     for path in [*earlier, torch / "kernel_details.csv", torch / "trace_view.json"]:
@@ -114,7 +76,7 @@ def write_tables(folder: Path, tasks: Iterable[Task], *, simulated: bool, level:
     with _create(msprof / f"op_statistic_{stamp}.csv") as file:
         file.writelines(f"{row}\n" for row in [_STATISTIC_COLUMNS, *_statistic_rows(launches, model)])
     with _create(torch / "trace_view.json") as file:
-        file.writelines(_timeline(launches, simulated))
+        file.writelines(timeline_text(launches, simulated))
     experimental = {"_profiler_level": f"Level{level}", "_export_type": ["text"]}
     config = {"common_config": {"activities": ["ProfilerActivity.NPU"]}, "experimental_config": experimental}
     with _create(folder / "profiler_info.json") as file:
@@ -125,21 +87,26 @@ def _create(path: Path) -> io.TextIOWrapper:
     return open(path, "w", encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def _us(ns: int) -> str:
-    return f"{ns // 1000}.{ns % 1000:03}"
-
-
 def _line(cells: Sequence[object]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerow(cells)
     return text.getvalue()[:-1]
 
 
-def _task_rows(launches: _Launches, model: str) -> tuple[list[str], Iterator[str]]:
+def _task_rows(launches: Launches, model: str) -> tuple[list[str], Iterator[str]]:
     used = dict.fromkeys(pipe for kernel in launches.kernels for pipe, _ in kernel.pipes_ns)
     usual = _SPLIT_PIPES if any(pipe.startswith(("aic_", "aiv_")) for pipe in used) else _JOINT_PIPES
     pipes = list(dict.fromkeys([*usual, *used])) if used else []
     metrics = list(dict.fromkeys(title for kernel in launches.kernels for title, _ in kernel.metrics))
+    # The ratios' denominators. A task is taken to hold each kind of core that it uses from start to end.
+    core_times = (
+        {"aicore_time(us)": False, "aiv_time(us)": True}
+        if usual is _SPLIT_PIPES
+        else {"aicore_time(us)": False}
+    )
+    core_times = {
+        title: is_vector for title, is_vector in core_times.items() if used and title not in metrics
+    }
     pipe_titles = [f"{pipe}_{what}" for pipe in pipes for what in ("time(us)", "ratio")]
 
     @lru_cache(maxsize=1 << 14)
@@ -148,8 +115,11 @@ def _task_rows(launches: _Launches, model: str) -> tuple[list[str], Iterator[str
         busy, values = dict(kernel.pipes_ns), dict(kernel.metrics)
         after: list[object] = ["N/A" if kernel.blocks is None else kernel.blocks, "N/A", "N/A"]
         after += [*_tensor_cells(kernel.inputs), *_tensor_cells(kernel.outputs), "N/A"]
+        for is_vector in core_times.values():
+            in_use = any(pipe.startswith("aiv_") == is_vector for pipe in busy)
+            after.append(microseconds(duration_ns * in_use))
         for ns in (busy.get(pipe, 0) for pipe in pipes):
-            after += [_us(ns), f"{min(ns / max(duration_ns, 1), 1):.3f}"]
+            after += [microseconds(ns), f"{min(ns / max(duration_ns, 1), 1):.3f}"]
         after += [values.get(title, "N/A") for title in metrics]
         name, type, core = (as_text(text) for text in kernel[:3])
         return _line([name, type, "static", core]), _line(after)
@@ -164,12 +134,12 @@ def _task_rows(launches: _Launches, model: str) -> tuple[list[str], Iterator[str
             # The tab is msprof's own way to keep a spreadsheet from rounding the timestamp.
             yield (
                 f"{device},{model},{_NO_MODEL},{task_ids[lane] % _TASK_IDS},{stream},{before},"
-                f"{_us(start)}\t,{_us(duration)},{_us(wait)},{after}\n"
+                f"{microseconds(start)}\t,{microseconds(duration)},{microseconds(wait)},{after}\n"
             )
             task_ids[lane] += 1
             ends[lane] = start + duration
 
-    return [*_COLUMNS.split(","), *pipe_titles, *metrics], rows()
+    return [*_COLUMNS.split(","), *core_times, *pipe_titles, *metrics], rows()
 
 
 def _tensor_cells(tensors: tuple[Tensor, ...]) -> list[str]:
@@ -182,7 +152,7 @@ def _tensor_cells(tensors: tuple[Tensor, ...]) -> list[str]:
     ]
 
 
-def _statistic_rows(launches: _Launches, model: str) -> Iterator[str]:
+def _statistic_rows(launches: Launches, model: str) -> Iterator[str]:
     groups: dict[tuple[int, str, str], Counter[int]] = {}
     runs = Counter((number, device, duration) for number, device, _, _, duration in launches)
     device_ns: Counter[int] = Counter()
@@ -196,26 +166,6 @@ def _statistic_rows(launches: _Launches, model: str) -> Iterator[str]:
 
     for (device, type, core), durations in sorted(groups.items(), key=lambda g: (g[0][0], -total(g[1]))):
         ns, count = total(durations), durations.total()
-        times = map(_us, (ns, min(durations), round(ns / count), max(durations)))
+        times = map(microseconds, (ns, min(durations), round(ns / count), max(durations)))
         share = f"{100 * ns / max(device_ns[device], 1):.3f}"
         yield _line([device, model, as_text(type), as_text(core), count, *times, share])
-
-
-def _timeline(launches: _Launches, simulated: bool) -> Iterator[str]:
-    """The device's lanes alone, which is what msprof-analyze needs to compare two captures."""
-    heads = [
-        json.dumps({"name": kernel.name, "ph": "X", "args": {"Task Type": kernel.core}})[:-1]
-        for kernel in launches.kernels
-    ]
-    separator = "["
-    for device in sorted({launch[1] for launch in launches}):
-        label = f"NPU {device}" + " (simulated)" * simulated
-        for name, args in (
-            ("process_name", {"name": "Ascend Hardware"}),
-            ("process_labels", {"labels": label}),
-        ):
-            yield separator + json.dumps({"name": name, "ph": "M", "pid": device + 1, "tid": 0, "args": args})
-            separator = ",\n"
-    for number, device, stream, start, duration in launches:
-        yield f',\n{heads[number]},"pid":{device + 1},"tid":{stream},"ts":"{_us(start)}","dur":{_us(duration)}}}'
-    yield "]\n"

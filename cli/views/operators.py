@@ -7,23 +7,21 @@ from rich.console import Group
 from rich.text import Text
 
 from ...profiler.operators_result import UNKNOWN_TYPE, DeviceTime, Operator, Operators
-from ...units import format_duration, format_size
+from ...units import format_size
 from .text import counted, printable
 
 _FIGURES_WIDTH = 28
 _BOUND_WIDTH = 24
 _PIPES = {"mac": "cube", "vec": "vector"}
-_BOUNDING_SHARE = 0.5  # A pipe that is idle most of the time is only the busiest.
+_BOUNDING_SHARE = 0.5
 
 
 def render_operators(operators: Operators, *, top: int = 10, width: int = 80) -> Group:
     sections: list[list[Text]] = []
     if types := operators.by_type:
         calls = counted(sum(operator.count for operator in types), "call")
-        title = (
-            f"Operators{' (simulated)' * operators.simulated}: {calls}, {format_duration(operators.total_ns)}"
-        )
-        lines = [Text(title, "bold"), *map(_device_line, operators.devices)]
+        title = f"Operators{' (simulated)' * operators.simulated}: {calls}, {_time(operators.total_ns)}"
+        lines = [Text(title, "bold"), *(line for time in operators.devices for line in _device_lines(time))]
         sections.append(lines)
         if [operator.type for operator in types] != [UNKNOWN_TYPE] or not operators.by_name:
             sections.append(list(_table("By type", types, len(types), top, width)))
@@ -35,21 +33,32 @@ def render_operators(operators: Operators, *, top: int = 10, width: int = 80) ->
         list(_table("Host calls (they nest)", host, len(host), min(top, 5) if types else top, width))
     )
     sections.append(list(_memory(operators)))
-    sections.append([Text(printable(f"  {note}"), "dim") for note in operators.notes])
+    notes = list(operators.notes)
+    if any((operator.pipe_share or 1) < _BOUNDING_SHARE for operator in types[:top]):
+        notes.append("A pipe under 50% is only the busiest: look to launch time and tiling first.")
+    sections.append([Text(printable(f"  {note}"), "dim") for note in notes])
     return Group(*[line for section in sections if section for line in (Text(), *section)][1:])
 
 
-def _device_line(time: DeviceTime) -> Text:
+def _device_lines(time: DeviceTime) -> Iterator[Text]:
     span = time.busy_ns + time.idle_ns
     label = "Device" if time.device is None else f"Device {time.device}"
     label += f" in {time.capture}" if time.capture else ""
-    line = f"  {label}: busy {format_duration(time.busy_ns)} ({time.busy_ns / span if span else 0:.1%})"
-    line += f", idle {format_duration(time.idle_ns)}"
+    line = f"  {label}: busy {_time(time.busy_ns)} ({time.busy_ns / span if span else 0:.1%})"
+    line += f", idle {_time(time.idle_ns)}"
     if time.idle_ns:
-        line += f", longest gap {format_duration(time.longest_gap_ns)}"
-    if time.computing_ns < time.busy_ns:
-        line += f"\n    {format_duration(time.busy_ns - time.computing_ns)} of the busy time is communication alone"
-    return Text("\n".join(map(printable, line.split("\n"))))
+        line += f", longest gap {_time(time.longest_gap_ns)}"
+    yield Text(printable(line))
+    if alone := time.busy_ns - time.computing_ns:
+        yield Text(f"    {_time(alone)} of the busy time is communication alone")
+
+
+def _time(ns: int) -> str:
+    """Four significant digits, enough to recognise msprof's own figure."""
+    for unit, scale in (("us", 10**3), ("ms", 10**6), ("s", 10**9)):
+        if ns / scale < 999.95:
+            return f"{ns / scale:#.4g} {unit}" if ns >= 1000 else f"{ns} ns"
+    return f"{ns / 10**9:,.0f} s"
 
 
 def _table(title: str, operators: Sequence[Operator], count: int, top: int, width: int) -> Iterator[Text]:
@@ -61,7 +70,7 @@ def _table(title: str, operators: Sequence[Operator], count: int, top: int, widt
     room = max(min(max(map(cell_len, names)), most), len(title))
     yield Text(f"  {title:<{room}}{'count':>11}{'total':>10}{'share':>7}{'  bound by' * has_bounds}", "dim")
     for name, operator in zip(names, shown, strict=True):
-        figures = f"{operator.count:>11,}{format_duration(operator.total_ns):>10}{operator.share:>7.1%}"
+        figures = f"{operator.count:>11,}{_time(operator.total_ns):>10}{operator.share:>7.1%}"
         yield Text(f"  {_fitted(name, room)}{figures}  {_bound(operator)}".rstrip())
     if count > len(shown):
         rest = max(1 - sum(operator.share for operator in shown), 0)
@@ -82,8 +91,6 @@ def _bound(operator: Operator) -> str:
     if not operator.pipe or operator.pipe_share is None:
         return {"ai_cpu": "AI CPU", None: ""}.get(operator.bound, str(operator.bound))
     busiest = f"{_PIPES.get(operator.pipe, operator.pipe)} {operator.pipe_share:.0%}"
-    if operator.pipe_share < _BOUNDING_SHARE:
-        return f"no pipe ({busiest})"
     return busiest if operator.bound == "scalar" else f"{operator.bound} ({busiest})"
 
 
