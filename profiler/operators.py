@@ -12,7 +12,7 @@ from ..native.scan import MISSING, SEPARATOR
 from ..records import msprof_statistics as statistics
 from ..records.csv_file import NoHeaderError, open_table
 from ..records.msprof import is_task_header
-from ..records.msprof_columns import Batch, batches_of, key_of, read_batches, read_head
+from ..records.msprof_columns import Batch, batches_of, key_of, read_batches, read_head, tasks_of
 from ..records.msprof_folder import MEMORY_KINDS, OPERATOR_KINDS, export_advice, survey
 from ..records.msprof_timeline import Timeline, is_kernel
 from .operators_busy import device_time
@@ -64,6 +64,7 @@ class _Reading:
             defaultdict(list)
         )
         self._untimed: set[str | None] = set()  # the captures in which some task has no start
+        self._other_rows = 0
         self._sources: list[str] = []
         self._simulated: set[bool] = set()
         self._read_as: dict[object, Path] = {}
@@ -113,7 +114,9 @@ class _Reading:
             self._simulated.update(row.simulated for row in rows)
 
     def _add_tasks(self, batches: Iterable[Batch], titles: Sequence[str], capture: str | None) -> None:
-        for batch in batches:
+        for rows in batches:
+            batch = tasks_of(rows)
+            self._other_rows += len(rows.keys) - len(batch.keys)
             computes = self._operators.add(batch.keys, batch.duration_ns, titles, batch.metrics)
             if (batch.start_ns == MISSING).any():
                 self._untimed.add(capture)
@@ -142,6 +145,8 @@ class _Reading:
         if not (by_type or calls or self._memory):
             raise UsageError(f"{path} lists no task that ran on a device")
         notes = self.notes
+        if self._other_rows:
+            notes.append(f"Rows left out for having no duration or no name: {self._other_rows:,}.")
         if len(self._simulated) > 1:
             notes.append("These totals mix simulated tasks with measured ones.")
         if not by_type:

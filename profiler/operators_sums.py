@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,16 +24,23 @@ _ADDS_UP = re.compile(r".*(fops|cachehit|missallocate|dataskb|timeus)")
 _NO_MINIMUM = np.iinfo(np.int64).max
 
 
+class _Label(NamedTuple):
+    type: str
+    name: str | None
+    cores: list[str]
+    metrics: dict[str, float]
+
+
 class _Column:
     """A number for each group, for ever more groups."""
 
     def __init__(self, dtype: type[np.generic], initial: int = 0) -> None:
         self.values: NDArray[Any] = np.empty(0, dtype)
-        self._initial = initial
+        self.initial = initial
 
     def of(self, groups: int) -> NDArray[Any]:
         if groups > len(self.values):
-            more = np.full(groups + groups // 4 - len(self.values), self._initial, self.values.dtype)
+            more = np.full(groups + groups // 4 - len(self.values), self.initial, self.values.dtype)
             self.values = np.concatenate([self.values, more])
         return self.values[:groups]
 
@@ -43,7 +50,7 @@ class Sums:
 
     def __init__(self) -> None:
         self._groups: dict[str, int] = defaultdict(count().__next__)
-        self._kinds: dict[tuple[str, ...], int] = defaultdict(count().__next__)
+        self._kinds: dict[str, int] = defaultdict(count().__next__)
         self._kind, self._count, self._total = _Column(np.int64), _Column(np.int64), _Column(np.int64)
         self._min, self._max = _Column(np.int64, _NO_MINIMUM), _Column(np.int64, -1)
         self._pipes_ns: dict[str, _Column] = defaultdict(lambda: _Column(np.float64))
@@ -70,7 +77,7 @@ class Sums:
             np.maximum.at(self._max.of(size), groups, extremes[1])
         column_keys = [column_key(title) for title in titles]
         durations = total_ns.astype(np.float64)
-        for title, key, column in zip(titles, column_keys, metrics.T, strict=True):
+        for title, key, column in zip(titles, column_keys, metrics.T.copy(), strict=True):
             known = ~np.isnan(column)
             values = np.where(known, column, 0)
             if match := _PIPE.fullmatch(key):
@@ -85,80 +92,87 @@ class Sums:
                 sums.of(len(self._kinds)), kinds, values if _ADDS_UP.fullmatch(key) else values * durations
             )
             np.add.at(weights.of(len(self._kinds)), kinds, known * durations)
-        return np.array([core not in COMMUNICATION_CORES for _, core in self._kinds], np.bool_)[kinds]
+        computes = [core not in COMMUNICATION_CORES for _, core in self._kind_names()]
+        return np.array(computes, np.bool_).take(kinds)
 
     def _groups_of(self, keys: Sequence[str]) -> Integers:
         before = len(self._groups)
         groups = np.fromiter(map(self._groups.__getitem__, keys), np.int64, len(keys))
         new = islice(reversed(self._groups), len(self._groups) - before)
-        kinds = [self._kinds[tuple(key.split(SEPARATOR, 2)[:2])] for key in new]
+        kinds = [self._kinds[key.rpartition(SEPARATOR)[0]] for key in new]
         self._kind.of(len(self._groups))[before:] = kinds[::-1]
         return groups
 
     def by_type(self) -> list[Operator]:
-        size, kinds = len(self._groups), list(self._kinds)
+        kinds = self._kind_names()
         kinds_of: dict[str, list[int]] = defaultdict(list)
         for kind, (type, _) in enumerate(kinds):
             kinds_of[type].append(kind)
-        order = np.argsort(self._kind.of(size), kind="stable")
-        groups_of = np.split(order, np.cumsum(np.bincount(self._kind.of(size)))[:-1])
-        everything, operators = self._everything(), []
-        for type, members in kinds_of.items():
-            groups = np.concatenate([groups_of[kind] for kind in members])
-            cores = [kinds[kind][1] for kind in members]
-            operators.append(self._operator(type, None, cores, groups, everything, self._metrics_of(members)))
-        return _largest_first(operators)
+        numbers = {type: number for number, type in enumerate(kinds_of)}
+        types = np.array([numbers[type] for type, _ in kinds], np.int64)[self._kind.of(len(self._groups))]
+
+        def merged(column: _Column, merge: np.ufunc) -> NDArray[Any]:
+            result = np.full(len(numbers), column.initial, column.values.dtype)
+            merge.at(result, types, column.of(len(types)))
+            return result
+
+        labels = [
+            _Label(type, None, [kinds[kind][1] for kind in members], self._metrics_of(members))
+            for type, members in kinds_of.items()
+        ]
+        return self._operators(labels, merged)
 
     def by_name(self) -> tuple[list[Operator], int]:
         """The largest, and how many there are. One name on two kinds of core is two entries."""
-        keys, everything = list(self._groups), self._everything()
-        named = np.flatnonzero([not key.endswith(SEPARATOR) for key in keys])
-        largest = named[np.argsort(-self._total.values[named], kind="stable")[:MOST_NAMES]]
-        operators = []
-        for group in largest.tolist():
-            type, core, name = keys[group].split(SEPARATOR, 2)
-            operators.append(self._operator(type, name, [core], np.array([group]), everything, {}))
-        return _largest_first(operators), len(named)
+        keys, totals = list(self._groups), self._total.of(len(self._groups))
+        nameless = [self._groups[key] for kind in self._kinds if (key := kind + SEPARATOR) in self._groups]
+        named = np.delete(np.arange(len(keys)), nameless)
+        largest = named[np.argsort(-totals[named], kind="stable")[:MOST_NAMES]]
+        texts = (keys[group].split(SEPARATOR) for group in largest.tolist())
+        labels = [_Label(type, name, [core], {}) for type, core, name in texts]
+        return self._operators(labels, lambda column, _: column.of(len(keys))[largest]), len(named)
 
-    def _everything(self) -> int:
-        return int(self._total.values.sum())
+    def _kind_names(self) -> list[list[str]]:
+        return [kind.split(SEPARATOR) for kind in self._kinds]
 
     def _metrics_of(self, kinds: list[int]) -> dict[str, float]:
         """Counts add up. Rates and ratios are means, weighted by time."""
         metrics = {}
-        for title, columns in self._metrics.items():
+        for title, columns in sorted(self._metrics.items()):
             total, weight = (float(column.of(len(self._kinds))[kinds].sum()) for column in columns)
             if weight:
                 metrics[title] = round(total if _ADDS_UP.fullmatch(column_key(title)) else total / weight, 4)
         return metrics
 
-    def _operator(
-        self,
-        type: str,
-        name: str | None,
-        cores: list[str],
-        groups: Integers,
-        everything: int,
-        metrics: dict[str, float],
-    ) -> Operator:
-        size = len(self._groups)
-        total, longest = int(self._total.values[groups].sum()), int(self._max.of(size)[groups].max())
-        cores = sorted(filter(None, cores))
-        pipes = {pipe: float(column.of(size)[groups].sum()) for pipe, column in self._pipes_ns.items()}
-        bound, pipe, pipe_share = _bound(cores, pipes, total)
-        return Operator(
-            type=type or UNKNOWN_TYPE,
-            name=name,
-            cores=cores,
-            count=int(self._count.values[groups].sum()),
-            total_ns=total,
-            share=total / everything if everything else 0,
-            min_ns=int(self._min.values[groups].min()) if longest >= 0 else None,
-            max_ns=longest if longest >= 0 else None,
-            bound=bound,
-            pipe=pipe,
-            pipe_share=pipe_share,
-            metrics=metrics,
+    def _operators(
+        self, labels: list[_Label], pick: Callable[[_Column, np.ufunc], NDArray[Any]]
+    ) -> list[Operator]:
+        """`pick` gives a column's value for each label, merging groups as it is told."""
+        counts, totals = (pick(column, np.add).tolist() for column in (self._count, self._total))
+        least, most = pick(self._min, np.minimum).tolist(), pick(self._max, np.maximum).tolist()
+        pipes = {pipe: pick(column, np.add).tolist() for pipe, column in self._pipes_ns.items()}
+        everything, operators = int(self._total.values.sum()), []
+        for at, label in enumerate(labels):
+            cores = sorted(filter(None, label.cores))
+            bound, pipe, pipe_share = _bound(cores, {pipe: ns[at] for pipe, ns in pipes.items()}, totals[at])
+            operators.append(
+                Operator(
+                    type=label.type or UNKNOWN_TYPE,
+                    name=label.name,
+                    cores=cores,
+                    count=counts[at],
+                    total_ns=totals[at],
+                    share=totals[at] / everything if everything else 0,
+                    min_ns=least[at] if most[at] >= 0 else None,
+                    max_ns=most[at] if most[at] >= 0 else None,
+                    bound=bound,
+                    pipe=pipe,
+                    pipe_share=pipe_share,
+                    metrics=label.metrics,
+                )
+            )
+        return sorted(
+            operators, key=lambda operator: (-operator.total_ns, operator.type, operator.name or "")
         )
 
 
@@ -172,7 +186,3 @@ def _bound(
     if cores and COMMUNICATION_CORES.issuperset(cores):
         return "communication", None, None
     return "ai_cpu" if cores == ["AI_CPU"] else None, None, None
-
-
-def _largest_first(operators: list[Operator]) -> list[Operator]:
-    return sorted(operators, key=lambda operator: (-operator.total_ns, operator.type, operator.name or ""))

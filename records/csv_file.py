@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NoReturn
 
@@ -41,7 +41,9 @@ class Table:
         self.keys = [column_key(title) for title in self._header]
         self._required_cells = max(index for index, key in enumerate(self.keys) if key) + 1
         sample = _reader(head[header_line : header_line + 200], delimiter)
-        self._decimal_mark = decimal_mark_of(chain.from_iterable(sample))
+        # A shape such as 32,1024 only looks like a fraction.
+        may_be_number = [not key.endswith("shapes") for key in self.keys]
+        self._decimal_mark = decimal_mark_of(cell for row in sample for cell in compress(row, may_be_number))
         self.point_is_decimal = self._decimal_mark == "." or (not self._decimal_mark and delimiter != ";")
         self.delimiter = delimiter
 

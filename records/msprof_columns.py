@@ -15,7 +15,7 @@ from ..errors import UsageError
 from ..native.scan import MISSING, SEPARATOR, scan_rows
 from .csv_file import Table, open_table
 from .csv_text import from_text
-from .msprof import CORE, DURATION, NAME, SIMULATED_MODEL, START, TYPE, WAIT, Task, is_task_header
+from .msprof import CORE, DURATION, NAME, SIMULATED_MODEL, START, SUM_LABELS, TYPE, WAIT, Task, is_task_header
 
 _METRIC = re.compile(
     r"(ai[cv])?(mac|vec|scalar|mte[123]|fixpipe)timeus"
@@ -30,7 +30,7 @@ _WAIT_TOLERANCE_NS = 300  # msprof works out waits in doubles
 
 class Batch(NamedTuple):
     keys: list[str]  # type, core and name, joined by SEPARATOR
-    start_ns: NDArray[np.int64]  # MISSING where the table does not say, as for device
+    start_ns: NDArray[np.int64]  # MISSING where the table does not say, as for the next two
     duration_ns: NDArray[np.int64]
     device: NDArray[np.int64]
     metrics: NDArray[np.float64]  # a column for each of the table's metrics; NaN where there is no value
@@ -54,7 +54,7 @@ class Head:
 
 
 def key_of(type: str, core: str, name: str) -> str:
-    return SEPARATOR.join((type.replace(SEPARATOR, " "), core.replace(SEPARATOR, " "), name))
+    return SEPARATOR.join(text.replace(SEPARATOR, " ") for text in (type, core, name))
 
 
 def read_head(path: Path) -> Head:
@@ -115,7 +115,7 @@ def _metric_columns(table: Table) -> list[int]:
 
 
 def read_batches(path: Path, head: Head) -> Iterator[Batch]:
-    """Rows without a duration are left out. C reads plain rows; from the first other one, Python does."""
+    """C reads plain rows; from the first other one, Python does."""
     done = 0
     with open_table(path, is_task_header) as table:
         texts = [table.column(*titles) for titles in (TYPE, CORE, NAME)]
@@ -132,7 +132,7 @@ def read_batches(path: Path, head: Head) -> Iterator[Batch]:
                     break
                 done += len(keys)
                 device = np.where(device == MISSING, MISSING, device // 1000)
-                yield _timed(Batch(keys, start, duration, device, values))
+                yield Batch(keys, start, duration, device, values)
             else:
                 return
     with open_table(path, is_task_header) as table:
@@ -141,7 +141,7 @@ def read_batches(path: Path, head: Head) -> Iterator[Batch]:
             _parse(table, row, texts, exact, metrics, head.start_scale)
             for row in islice(rest, _ROWS_PER_BATCH)
         ]:
-            yield _timed(_batch_of(parsed))
+            yield _batch_of(parsed)
 
 
 _Row = tuple[str, int, int, int, list[float]]
@@ -176,8 +176,12 @@ def _batch_of(rows: list[_Row]) -> Batch:
     )
 
 
-def _timed(batch: Batch) -> Batch:
-    return batch.only(batch.duration_ns != MISSING)
+def tasks_of(batch: Batch) -> Batch:
+    """Without the rows that have no duration, and any sum that a person added under the table."""
+    kept = batch.duration_ns != MISSING
+    for row in np.flatnonzero(batch.start_ns == MISSING).tolist():
+        kept[row] &= batch.keys[row].strip(SEPARATOR).lower() not in SUM_LABELS
+    return batch.only(kept)
 
 
 def batches_of(tasks: Iterable[Task]) -> Iterator[Batch]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .csv_file import Table
 from .csv_text import from_text
-from .msprof import SIMULATED_MODEL
+from .msprof import SIMULATED_MODEL, SUM_LABELS
 
 _UNITS = {"KB": 1 << 10, "MB": 1 << 20}
 _LARGEST = 1 << 56
@@ -61,9 +61,9 @@ def read_statistics(table: Table) -> Iterator[Statistic]:
         for column, number in zip((count, total, *extremes), (calls, total_ns, least, most), strict=True):
             if column is not None and number is not None and not 0 <= number < _LARGEST:
                 table.refuse_cell(row, column, "is negative" if number < 0 else "is too large")
-        if total_ns is not None and (type or name):
-            if calls is None:
-                table.refuse_cell(row, count, "is not a count")
+        if (type + core + name).lower() not in SUM_LABELS:
+            if calls is None or total_ns is None:
+                table.refuse_cell(row, count if calls is None else total, "is not a number")
             yield Statistic(type, core, name, calls, total_ns, least, most, model == SIMULATED_MODEL)
 
 

@@ -202,6 +202,20 @@ def test_a_bad_table_is_refused(tmp_path, rows, header, message):
         totals(write(tmp_path / "t.csv", *rows, header=header))
 
 
+def test_a_sum_under_the_table_is_not_a_task(tmp_path):
+    header = "Name,Type,Start Time(us),Duration(us)"
+    operators = analyse_operators(
+        write(tmp_path / "t.csv", "a,A,1,2", "b,A,5,N/A", "Total,,,2", header=header)
+    )
+    assert (operators.total_ns, operators.devices[0].busy_ns) == (2000, 2000)
+    assert operators.notes[0].endswith("no name: 2.")
+
+
+def test_a_shape_is_not_taken_for_a_decimal_comma(tmp_path):
+    header = "Name,Type,Duration(us),Input Shapes"
+    assert totals(write(tmp_path / "t.csv", 'a,A,6.700,"""32,1024"""', header=header)) == {"A": (1, 6700)}
+
+
 def test_the_summed_layout_of_task_time(tmp_path):
     header = "Time(%),Time(us),Count,Avg(us),Min(us),Max(us),Type,API,Task ID,Op Name,Stream ID"
     (conv,) = analyse_operators(
