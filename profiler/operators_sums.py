@@ -40,7 +40,7 @@ class _Column:
 
     def of(self, groups: int) -> NDArray[Any]:
         if groups > len(self.values):
-            more = np.full(groups + groups // 4 - len(self.values), self.initial, self.values.dtype)
+            more = np.full(groups + groups // 16 - len(self.values), self.initial, self.values.dtype)
             self.values = np.concatenate([self.values, more])
         return self.values[:groups]
 
