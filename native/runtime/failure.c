@@ -6,8 +6,8 @@
 
 #include "runtime/executor.h"
 
-/* From here on, the codes are those of the runtime's and the driver's own faults. */
-#define FIRST_DEVICE_FAULT 507000
+/* The runtime's and the driver's own faults are 507xxx. The graph engine's higher codes spare the device. */
+static bool is_device_fault(nb_acl_status status) { return status / 1000 == 507; }
 
 static const struct {
     nb_acl_status status;
@@ -40,16 +40,24 @@ static const struct {
     {207007, "out of events"},
     {207008, "out of streams"},
     {207018, "out of device memory"},
+    {245000, "the graph engine cannot allocate memory"},
     {500002, "graph engine failure"},
+    {507000, "internal error of the runtime"},
     {507008, "wrong SoC version"},
+    {507010, "the device lost its heartbeat"},
     {507011, "model execution failed"},
+    {507013, "a copy failed on the device"},
     {507014, "AI Core timeout"},
     {507015, "AI Core exception"},
+    {507017, "AI CPU timeout"},
     {507018, "AI CPU exception"},
     {507033, "device setup failed"},
+    {507034, "vector core timeout"},
     {507035, "vector core exception"},
     {507046, "the stream did not finish in time"},
     {507899, "driver error"},
+    {545000, "internal error of the graph engine"},
+    {545001, "the model cannot be loaded"},
 };
 
 const char *nb_acl_meaning(nb_acl_status status) {
@@ -106,7 +114,7 @@ bool nb_call_failed(const nb_device *device, const char *call, nb_acl_status sta
 
 bool nb_try_succeeded(const nb_device *device, const char *call, nb_acl_status status) {
     if (status == NB_ACL_OK) return true;
-    if (status >= FIRST_DEVICE_FAULT) return nb_call_failed(device, call, status);
+    if (is_device_fault(status)) return nb_call_failed(device, call, status);
     device->executor->acl.aclGetRecentErrMsg(); /* or it would be told as part of the next failure */
     return false;
 }
@@ -123,5 +131,6 @@ const char *nb_executor_error(const nb_executor *executor) {
 
 bool nb_executor_ran_out_of_device_memory(const nb_executor *executor) {
     return executor->failed_status == NB_ACL_OUT_OF_MEMORY ||
-           executor->failed_status == NB_ACL_ALLOCATION_FAILED;
+           executor->failed_status == NB_ACL_ALLOCATION_FAILED ||
+           executor->failed_status == NB_ACL_GRAPH_ALLOCATION_FAILED;
 }

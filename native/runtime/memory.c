@@ -52,7 +52,7 @@ bool nb_device_note_model(nb_device *device, const nb_lane *lane) {
     bool is_known =
         options->model_path
             ? NB_TRY(device, aclmdlQuerySize, options->model_path, &work, &weights)
-            : NB_CALL(device, aclmdlQuerySizeFromMem, options->model, options->model_bytes, &work, &weights);
+            : NB_TRY(device, aclmdlQuerySizeFromMem, options->model, options->model_bytes, &work, &weights);
     if (!is_known) return !nb_executor_has_failed(device->executor);
     return note_outside_pool(device, lane, NB_FOR_WEIGHTS, weights) &&
            note_outside_pool(device, lane, NB_FOR_WORKSPACE, work);
