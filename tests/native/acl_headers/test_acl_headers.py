@@ -14,6 +14,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from npubench.device.ascend import diagnosis, om_layout
+from npubench.native import cann
+
 HERE = Path(__file__).parent
 NATIVE = HERE.parents[2] / "native"
 COUNTERPARTS = yaml.safe_load((HERE / "counterparts.yaml").read_text())
@@ -132,6 +135,26 @@ def test_a_new_name_is_noticed(right, planted, name):
 @pytest.mark.parametrize("header", COUNTERPARTS)
 def test_our_declarations_agree_with_the_real_headers(header, real_headers):
     errors = compiler_errors(code_of(header), COUNTERPARTS[header], real_headers)
+    assert not errors, errors
+
+
+@pytest.mark.outside
+def test_the_values_that_python_holds_agree_with_the_real_headers(real_headers):
+    spellings = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}
+    constants = {
+        cann._REPEATED_INIT: "ACL_ERROR_REPEAT_INITIALIZE",
+        diagnosis._STUB_LIBRARY: "ACL_ERROR_COMPILING_STUB_MODE",
+        f'"{om_layout._GEAR_INPUT}"': "ACL_DYNAMIC_TENSOR_NAME",
+        f'"{om_layout._AIPP_INPUT}"': "ACL_DYNAMIC_AIPP_NAME",
+        **{code: f"ACL_{spellings.get(name, name.upper())}" for code, name in om_layout._DTYPES.items()},
+    }
+    for codes, names in (
+        (diagnosis._NO_DEVICE, ("ACL_ERROR_RT_INVALID_DEVICEID", "ACL_ERROR_RT_NO_DEVICE")),
+        (diagnosis._DRIVER_ERRORS, ("ACL_ERROR_RT_SOC_VERSION", "ACL_ERROR_RT_DRV_INTERNAL_ERROR")),
+    ):
+        constants.update(zip(codes, names, strict=True))
+    stated = {"includes": ["acl/acl.h"], "types": {}, "fields": {}, "constants": constants}
+    errors = compiler_errors("", stated, real_headers)
     assert not errors, errors
 
 
