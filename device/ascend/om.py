@@ -23,6 +23,8 @@ _MOST_GEARS = 100
 _MOST_GEARS_950 = 256
 # fp16 is atc's default, and saying nothing also suits releases from before this option.
 _PRECISION_MODES = {"fp16": None, "fp32": "origin", "bf16": "mixed_bfloat16"}
+# The 310 and 310P, and the first 910, whose 910A and 910B have no digit after the letter.
+_WITHOUT_BF16 = re.compile(r"Ascend(310(P.*)?|910(Pro|Premium)?[AB]?)")
 _CHIP = re.compile(r"(?:ascend[ _-]?)?([0-9]{3}[a-z0-9_-]*)", re.IGNORECASE | re.ASCII)
 
 
@@ -156,6 +158,8 @@ def _check(model: Model, gears: Sequence[int], settings: CompileSettings, soc_na
             f"atc cannot compile for --precision {settings.precision}: quantise the ONNX file with CANN's "
             "AMCT, and compile that without --precision"
         )
+    if settings.precision == "bf16" and _WITHOUT_BF16.fullmatch(soc_name):
+        raise UsageError(f"{soc_name} has no bfloat16: use --precision fp16 or fp32")
     most = _MOST_GEARS_950 if soc_name.startswith("Ascend950") else _MOST_GEARS
     if len(gears) > most:
         raise UsageError(f"--batch lists {len(gears)} sizes, and an .om for {soc_name} holds at most {most}")

@@ -172,6 +172,8 @@ def test_atcs_refusals_say_what_to_do(toolkit, monkeypatch):
     ("arguments", "told"),
     [
         (("--precision", "int8"), "AMCT"),
+        (("--precision", "bf16", "--device", "ascend:310P3"), "Ascend310P3 has no bfloat16"),
+        (("--precision", "bf16", "--device", "ascend:910B"), "Ascend910B has no bfloat16"),
         (("--batch", ",".join(map(str, range(1, 102)))), "at most 100"),
         (("--device", "ascend:310P3;ls"), "not a chip's name"),
         (("--device", "ascend:0,1"), "device ids have no effect"),
