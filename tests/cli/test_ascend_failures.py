@@ -126,6 +126,20 @@ def test_a_run_does_without_what_the_runtime_does_not_support(runs, name):
     assert (set(report.injected), report.left) == ({name}, 0)
 
 
+@pytest.mark.parametrize("status", [145000, 545000])
+def test_a_run_does_without_the_size_of_a_model(runs, status):
+    code, text, report, _ = runs("shape", fail=f"aclmdlQuerySize:0:{status}")
+    assert code in (0, 1), text
+    assert (set(report.injected), report.left) == ({"aclmdlQuerySize"}, 0)
+
+
+@pytest.mark.parametrize("status", [207001, 207018, 245000])
+def test_a_model_that_is_too_large_to_load_is_called_so(runs, status):
+    code, text, report, _ = runs("static", fail=f"aclmdlLoadFromFile:1:{status}")
+    assert (code, report.left) == (3, 0)
+    assert "does not fit in the card's free memory" in text
+
+
 def test_a_context_that_never_binds_is_not_cleaned_up_from_another(runs):
     code, text, report, result = runs("batch", fail="aclrtSetCurrentContext")
     assert (code, report.refused) == (3, [])
@@ -154,3 +168,48 @@ def test_the_old_layout_and_a_board_are_used_by_the_rules(runs, settings):
     assert (report.refused, report.left) == ([], 0)
     assert code in (0, 1), text
     assert result["system"]["simulated"]
+
+
+THREE_RUNS = """
+import threading, npubench
+
+def run(number, device):
+    try:
+        npubench.run("model.om", device=device, warmup=1, max_queries=5, timeout="1s", out=f"run-{number}")
+        print("returned")
+    except Exception as error:
+        print(" ".join(str(error).split()))
+
+run(0, "ascend:0")
+thread = threading.Thread(target=run, args=(1, "ascend:1"))
+thread.start()
+thread.join()
+run(2, "ascend:0")
+"""
+
+
+def three_runs(shell, fake_cann, **settings):
+    (shell.folder / "model.om").write_bytes(CASES["batch"][0].to_bytes())
+    command, env = [sys.executable, "-c", THREE_RUNS], os.environ | fake_cann.env(**settings)
+    done = subprocess.run(command, cwd=shell.folder, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def test_one_process_runs_several_times_from_any_thread(shell, fake_cann):
+    assert three_runs(shell, fake_cann) == ["returned"] * 3
+    report = fake_cann.report()
+    assert report.refused == []
+    assert (report.left, Counter(report.failable)["aclFinalize"]) == (0, 1)
+
+
+def test_a_failed_run_does_not_spoil_the_next(shell, fake_cann):
+    assert three_runs(shell, fake_cann, fail="aclmdlExecuteAsync:4") == ["returned"] * 3
+    results = [json.dumps(shell.read_run(f"run-{number}")) for number in range(3)]
+    assert ["aclmdlExecuteAsync failed" in result for result in results] == [True, False, False]
+    assert fake_cann.report().left == 0
+
+
+def test_no_run_follows_a_hang_in_one_process(shell, fake_cann):
+    _, *later = three_runs(shell, fake_cann, hang=4)
+    assert later == ["a card hung in an earlier run of this process: start a new process"] * 2
