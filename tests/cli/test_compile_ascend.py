@@ -113,6 +113,11 @@ def test_the_chip_precision_gears_and_atc_are_all_in_the_key(toolkit):
     assert not is_cached()
 
 
+def test_a_chip_with_bfloat16_is_compiled_for_it(toolkit):
+    toolkit.compile("net.onnx", "--precision", "bf16", "--device", "ascend:910B3")
+    assert [call["precision_mode_v2"] for call in toolkit.calls()] == ["mixed_bfloat16"]
+
+
 def test_the_card_names_its_own_chip_and_a_built_in_model_compiles(toolkit, shell, fake_cann):
     env = fake_cann.env(soc="Ascend910B3")
     done = shell("compile", "resnet18", "--device", "ascend", "--batch", "1,2", "--json", env=env)
