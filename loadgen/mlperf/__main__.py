@@ -5,14 +5,13 @@ usage: python -m npubench.loadgen.mlperf HARNESS.py [ARGS...]
 NPUBENCH_TIMEOUT=30s in the environment limits how long a query may go unanswered.
 """
 
-import builtins
 import os
 import sys
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import ModuleType, TracebackType
+from types import TracebackType
 
 from ...errors import UsageError
+from ...profiler.script import new_main_module
 from .. import mlperf
 
 _ALIAS_FOLDER = str(Path(__file__).parent / "alias")
@@ -45,15 +44,7 @@ def _stand_in_for_loadgen() -> None:
 
 
 def _run_as_main(script: str, source: bytes) -> None:
-    # runpy would put the old __main__ back when the script ends, while its threads and exit hooks still run.
-    module = ModuleType("__main__")
-    vars(module).update(
-        __file__=script,
-        __cached__=None,
-        __builtins__=builtins,
-        __loader__=SourceFileLoader("__main__", script),
-    )
-    sys.modules["__main__"] = module
+    module = new_main_module(script)
     try:
         exec(compile(source, script, "exec", dont_inherit=True), vars(module))
     except BaseException as error:

@@ -20,6 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PATH_ERRORS = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP}
 _PERMISSION_ERRORS = {errno.EACCES, errno.EPERM, errno.EROFS}
 _INT64_MAX = 2**63 - 1
+_busy_explanations = ["another test is already running in this process"]
 
 # A log that is never closed still keeps its last records.
 atexit.register(lib.nb_log_flush)
@@ -143,6 +144,16 @@ class Log:
             lib.nb_log_detail(level, _c_text(key), json.dumps(_jsonable(value)).encode())
 
 
+@contextmanager
+def explaining_busy_log(explanation: str) -> Iterator[None]:
+    """Meanwhile, this is the error of a Log that finds another one open."""
+    _busy_explanations.append(explanation)
+    try:
+        yield
+    finally:
+        _busy_explanations.pop()
+
+
 def field_names(kind: str) -> list[str]:
     number = _kind_number(kind)
     names = takewhile(bool, (lib.nb_record_field_name(number, position) for position in count()))
@@ -194,7 +205,7 @@ def _kind_number(kind: str) -> int:
 
 def _opening_error(code: int, path: Path | None) -> NpubenchError:
     if code == errno.EALREADY:
-        return UsageError("another test is already running in this process")
+        return UsageError(_busy_explanations[-1])
     if path is None:
         return NpubenchError(f"cannot start the log's thread: {os.strerror(code)}")
     if code == errno.EWOULDBLOCK:

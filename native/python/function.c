@@ -2,6 +2,7 @@
  * function.py documents its methods. */
 #include "python/function_call.h"
 #include "python/python.h"
+#include "python/tracing.h"
 
 #define CALL_CAPSULE "npubench.call"
 
@@ -147,7 +148,8 @@ static PyObject *runner_take(runner *self, PyObject *arguments) {
 
 static PyObject *runner_begin(runner *Py_UNUSED(self), PyObject *capsule) {
     nb_call *call = PyCapsule_GetPointer(capsule, CALL_CAPSULE);
-    return call ? nb_call_begin(call) : NULL;
+    if (!call || (nb_is_tracing() && !nb_set_task_sample(nb_call_first_sample(call)))) return NULL;
+    return nb_call_begin(call);
 }
 
 /* Parses (call, value). */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "log/log.h"
 #include "python/python.h"
+#include "python/tracing.h"
 
 nb_call *nb_call_create(nb_function *function, int64_t stream) {
     nb_call *call = calloc(1, sizeof *call);
@@ -127,7 +128,7 @@ static void log_call(const nb_call *call) {
     int64_t compute_ns = nb_real_now() - call->start_ns;
     int64_t count = (int64_t)call->batch.count;
     int64_t padded_to = call->function->padded_to ? (int64_t)call->function->padded_to : count;
-    int64_t first = (int64_t)nb_sample_sequence(call->responses[0].id);
+    int64_t first = nb_call_first_sample(call);
     int64_t record[] = {first, count, padded_to, 0, call->stream, call->start_ns, 0, 0, compute_ns, 0};
     int64_t *fields = nb_log_begin(nb_log_session(), NB_RECORD_BATCH, 0);
     if (!fields) return;
@@ -195,6 +196,7 @@ static bool drain_generator(nb_call *call, PyObject *generator) {
 void nb_call_run(nb_call *call) {
     const nb_function *function = call->function;
     PyObject *argument = nb_call_begin(call);
+    if (nb_is_tracing()) nb_thread_sample = nb_call_first_sample(call);
     PyObject *result = argument ? PyObject_CallFunctionObjArgs(function->callable, argument, NULL) : NULL;
     if (!result ||
         !(function->yields_tokens ? drain_generator(call, result) : nb_call_finish(call, result))) {
@@ -204,6 +206,7 @@ void nb_call_run(nb_call *call) {
             nb_python_fail();
         }
     }
+    nb_thread_sample = -1;
     Py_XDECREF(result);
     Py_XDECREF(argument);
     if (function->yields_tokens) forget_tokens(call);

@@ -34,6 +34,10 @@ typedef struct {
 nb_call *nb_call_create(nb_function *function, int64_t stream);
 void nb_call_destroy(nb_call *call);
 
+static inline int64_t nb_call_first_sample(const nb_call *call) {
+    return (int64_t)nb_sample_sequence(call->batch.samples[0].id);
+}
+
 /* Starts on call->batch, and returns the function's argument. */
 PyObject *nb_call_begin(nb_call *call);
 /* What a generator yielded: a token, or with a batch one for each sample, where None stands for no token. */

@@ -8,7 +8,8 @@ PyMODINIT_FUNC PyInit__calls(void) {
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
     if (nb_python_add_types(module) || nb_python_add_completion(module) || nb_python_add_failure(module) ||
-        nb_python_add_function_runner(module)) {
+        nb_python_add_function_runner(module) || nb_python_add_tracing(module) ||
+        nb_python_add_spans(module) || nb_python_add_calls(module)) {
         Py_DECREF(module);
         return NULL;
     }

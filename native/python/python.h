@@ -33,3 +33,9 @@ int nb_python_add_types(PyObject *module);
 int nb_python_add_completion(PyObject *module);
 int nb_python_add_failure(PyObject *module);
 int nb_python_add_function_runner(PyObject *module);
+int nb_python_add_tracing(PyObject *module);
+int nb_python_add_spans(PyObject *module);
+int nb_python_add_calls(PyObject *module);
+
+/* For a PyMethodDef whose flags give its function another signature. */
+#define NB_AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
