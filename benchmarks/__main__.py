@@ -10,7 +10,17 @@ from rich.table import Table
 from .measuring import Figure
 
 # Each is a module here with a `figures()` generator.
-GROUPS = ["core", "drop_in", "compile", "allocator", "allocator_peaks", "operators", "msprof", "whole_models"]
+GROUPS = [
+    "core",
+    "drop_in",
+    "compile",
+    "allocator",
+    "allocator_peaks",
+    "operators",
+    "msprof",
+    "whole_models",
+    "host_tracing",
+]
 
 
 def main(names: list[str]) -> int:

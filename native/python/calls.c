@@ -85,6 +85,10 @@ static bool name_module(call *entered) {
 static bool name_call(PyObject *code, const call_stack *stack, call *entered) {
     nb_code *entry = nb_code_find(code);
     if (!entry) return false;
+    if (entry->role == NB_CODE_USER && entry->name > 0) { /* nearly every call */
+        entered->name = entry->name;
+        return true;
+    }
     if (entry->role == NB_CODE_OWN) return true;
     if (entry->role == NB_CODE_MODULE) return name_module(entered);
     if (entry->role == NB_CODE_LIBRARY && stack->depth) {
@@ -98,19 +102,22 @@ static bool name_call(PyObject *code, const call_stack *stack, call *entered) {
     return entered->name > 0;
 }
 
+/* Neither asks whether the log is still open: it refuses the record if not. */
 static bool enter(PyObject *code) {
-    if (!tracer.is_on || !nb_is_tracing()) return true;
+    if (!tracer.is_on || !nb_tracing.session) return true;
     call_stack *stack = stack_with_room();
-    call entered = {.code = code};
-    if (!stack || !name_call(code, stack, &entered)) return false;
-    if (entered.name) entered.start_ns = nb_real_now();
-    stack->calls[stack->depth++] = entered;
+    if (!stack) return false;
+    call *entered = &stack->calls[stack->depth]; /* it stays put: what runs inside a hook is not traced */
+    *entered = (call){.code = code};
+    if (!name_call(code, stack, entered)) return false;
+    stack->depth++;
+    if (entered->name) entered->start_ns = nb_real_now();
     return true;
 }
 
 static void leave(const PyObject *code) {
     call_stack *stack = own_stack;
-    if (!stack || !tracer.is_on || stack->period != nb_tracing.period || !nb_is_tracing()) return;
+    if (!stack || !tracer.is_on || stack->period != nb_tracing.period || !nb_tracing.session) return;
     /* It is on top, unless it began before tracing did or a library such as greenlet has switched stacks. */
     size_t depth = stack->depth;
     while (depth && stack->calls[depth - 1].code != code) depth--;

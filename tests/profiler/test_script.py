@@ -34,7 +34,8 @@ def run(folder, body, *runner):
     (folder / "code").mkdir(exist_ok=True)
     (folder / "code/neighbour.py").write_text("VALUE = 7")
     (folder / "code/script.py").write_text(HEAD + body, encoding="utf-8-sig", newline="\r\n")
-    command = [sys.executable, *runner, "code/script.py", "--flag", "a b"]
+    quiet_fork = "-Wignore:This process:DeprecationWarning"  # Python 3.12 sees the log's thread
+    command = [sys.executable, quiet_fork, *runner, "code/script.py", "--flag", "a b"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60, check=False)
     return done.returncode, done.stdout, done.stderr
 
@@ -68,7 +69,8 @@ def test_a_script_behaves_as_under_python(tmp_path, body):
 @pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143)])
 def test_a_signal_keeps_the_results(tmp_path, name, code):
     body = f"with span('work'):\n    os.kill(os.getpid(), signal.{name}); time.sleep(50)"
-    assert run_profiled(tmp_path, body)[0] == code
+    as_in_a_terminal = "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # not ignored, as after &
+    assert run_profiled(tmp_path, as_in_a_terminal + body)[0] == code
 
 
 def test_the_profile_lasts_until_the_scripts_threads_end(tmp_path):

@@ -1,0 +1,81 @@
+"""What spans and --python cost the code that they time."""
+
+import platform
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import timeit
+from collections.abc import Iterator
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+from npubench.native.log import Log, LogPaths
+from npubench.profiler.host_events import read_spans
+from npubench.profiler.host_tracing import HostTracing
+from npubench.profiler.spans import span
+
+from .measuring import HERE, Figure, run_script
+
+SPANS, SPAN_TRIES = 50_000, 40
+CALL_TRIES = 5
+
+
+def figures() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from _spans(Path(folder))
+    yield _python_calls()
+
+
+def _spans(folder: Path) -> Iterator[Figure]:
+    empty, paths, tracing = _empty_context(folder), LogPaths.in_folder(folder), HostTracing()
+    floor, off, on = [], [], []
+    with Log(paths, virtual_clock=False, trace_samples=0):
+        for _ in range(SPAN_TRIES):  # in turns, so that a busy moment hits all three
+            floor.append(_time_with(empty))
+            off.append(_time_with(span))
+            tracing.start()
+            on.append(_time_with(span))
+            tracing.stop()
+    assert len(read_spans(paths.events)) == SPANS * SPAN_TRIES
+    peer = f"{min(floor):.0f} ns, empty C context manager"
+    for state, times, most in (("recording", on, 2.0), ("off", off, 1.2)):
+        ratio = min(times) / min(floor)
+        ours = f"{min(times):.0f} ns"
+        yield Figure(
+            f"with span(name), {state}", ours, peer, f"{ratio:.2f}", f"at most {most}", ratio <= most
+        )
+
+
+def _time_with(context: object) -> float:
+    return (
+        timeit.timeit("with context('step'): pass", number=SPANS, globals={"context": context}) / SPANS * 1e9
+    )
+
+
+def _empty_context(folder: Path) -> object:
+    library = folder / "empty_context.so"
+    flags = ["-O2", "-shared", "-fPIC", "-I", sysconfig.get_path("include")]
+    subprocess.run(["cc", *flags, HERE / "empty_context.c", "-o", library], check=True)
+    spec = spec_from_file_location("empty_context", library)
+    assert spec is not None
+    return module_from_spec(spec).Empty
+
+
+def _python_calls() -> Figure:
+    tries = [
+        {name: run_script("traced_calls.py", name).result for name in ("none", "npubench", "viztracer")}
+        for _ in range(CALL_TRIES)
+    ]
+    bare, ours, theirs = (min(each[name]["seconds"] for each in tries) for name in tries[0])
+    calls = tries[0]["npubench"]["calls"]
+    assert calls == tries[0]["viztracer"]["calls"], "the two must record the same calls"
+    has_target = sys.version_info >= (3, 12)
+    return Figure(
+        f"--python, {calls:,} calls that take {bare * 1e3:.0f} ms untraced, Python {platform.python_version()}",
+        f"{ours * 1e3:.0f} ms",
+        f"{theirs * 1e3:.0f} ms, VizTracer",
+        f"{ours / theirs:.2f}",
+        "at most 1" if has_target else "none before Python 3.12",
+        ours <= theirs if has_target else None,
+    )
