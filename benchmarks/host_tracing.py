@@ -72,7 +72,7 @@ def _python_calls() -> Figure:
     assert calls == tries[0]["viztracer"]["calls"], "the two must record the same calls"
     has_target = sys.version_info >= (3, 12)
     return Figure(
-        f"--python, {calls:,} calls that take {bare * 1e3:.0f} ms untraced, Python {platform.python_version()}",
+        f"--python, {calls:,} calls, {bare * 1e3:.0f} ms untraced, Python {platform.python_version()}",
         f"{ours * 1e3:.0f} ms",
         f"{theirs * 1e3:.0f} ms, VizTracer",
         f"{ours / theirs:.2f}",

@@ -58,7 +58,7 @@ def self_times(spans: Rows) -> Column:
         (-logged, -spans["duration_ns"], spans["start_ns"], spans["sample_seq"], spans["thread"])
     )
     durations = spans["duration_ns"][order]
-    lanes = np.cumsum(_changes(spans["thread"][order]) | _changes(spans["sample_seq"][order]))
+    lanes = np.cumsum(_changes(spans["thread"][order]) | _changes(spans["sample_seq"][order]), dtype=np.int64)
     starts, ends = _lane_after_lane(lanes, spans["start_ns"][order], durations)
     # The depth is how many earlier spans are still open, and the parent is the latest one a level up.
     depths = np.maximum(logged - np.searchsorted(np.sort(ends), starts, side="right"), 0)
@@ -76,7 +76,7 @@ def self_times(spans: Rows) -> Column:
 
 
 def _changes(column: Column) -> NDArray[np.bool_]:
-    return np.diff(column, prepend=column[0]) != 0
+    return np.diff(column, prepend=column[0]).astype(bool)
 
 
 def _lane_after_lane(lanes: Column, starts: Column, durations: Column) -> tuple[Column, Column]:

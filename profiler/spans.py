@@ -14,7 +14,7 @@ def _decorate(function: Callable[..., Any], name: str, domain: str) -> Callable[
     import inspect
 
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(_decorate(function.__func__, name, domain))  # type: ignore[return-value]
+        return type(function)(_decorate(function.__func__, name, domain))
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"a span decorates a function or a method, not {function!r}")
 
