@@ -132,7 +132,7 @@ class _Reading:
         for capture, device in sorted(self._intervals, key=lambda key: (key[0] or "", key[1])):
             if capture not in self._untimed:
                 starts, ends, computes = map(
-                    np.concatenate, zip(*self._intervals[capture, device], strict=True)
+                    np.concatenate, zip(*self._intervals.pop((capture, device)), strict=True)
                 )
                 times.append(
                     device_time(None if device == MISSING else device, capture, starts, ends, computes)
@@ -140,8 +140,9 @@ class _Reading:
         return times
 
     def result(self, path: Path) -> Operators:
+        devices = self._device_times()
         by_type, (by_name, names) = self._operators.by_type(), self._operators.by_name()
-        calls, devices = self._calls.by_name()[0], self._device_times()
+        calls = self._calls.by_name()[0]
         if not (by_type or calls or self._memory):
             raise UsageError(f"{path} lists no task that ran on a device")
         notes = self.notes

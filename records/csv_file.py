@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _HEAD_CHARACTERS = 1 << 17
-_BLOCK_CHARACTERS = 1 << 21
+_BLOCK_CHARACTERS = 1 << 20
 
 
 def column_key(title: str) -> str:
