@@ -39,7 +39,17 @@ class FakeCann:
 
     LAYOUTS = (
         ("old", "ascend-toolkit/latest", ["libascendcl.so"]),
-        ("new", "cann", ["libacl_rt.so", "libacl_mdl.so", "libnpubench_machine.so"]),
+        (
+            "new",
+            "cann",
+            [
+                "libacl_rt.so",
+                "libacl_mdl.so",
+                "libmsprofiler.so",
+                "libascend_dump.so",
+                "libnpubench_machine.so",
+            ],
+        ),
     )
 
     def __init__(self, libraries, folder):

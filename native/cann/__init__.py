@@ -25,7 +25,7 @@ class Libraries:
     """They stay loaded until the process ends. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self._cann = lib.nb_cann_create()
+        self.pointer = self._cann = lib.nb_cann_create()
         if not self._cann:
             raise MemoryError
         self.table: Any = lib.nb_cann_table(self._cann)

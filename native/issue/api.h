@@ -109,6 +109,11 @@ void nb_shuffled_indices(uint32_t seed, uint32_t *indices, uint32_t count);
 /* NULL when another test is running, or memory is out. The system and clock must outlive the test. */
 nb_test *nb_test_open(const struct nb_system *system, nb_clock *clock, const nb_test_options *options);
 
+/* Until it is set to NULL, each phase calls `at_edge` before it issues query `first`, and again before the
+ * first query that it issues once all those below `end` are answered. Server's schedule stands still
+ * meanwhile. Offline, which is one query, never calls it. */
+void nb_set_window(uint64_t first, uint64_t end, void (*at_edge)(bool opens));
+
 /* Issues the phase's queries on this thread and waits for them. */
 void nb_test_run_phase(nb_test *test, const nb_phase_plan *plan, nb_phase_report *report);
 

@@ -4,6 +4,7 @@
 #include "issue/samples.h"
 #include "issue/schedule.h"
 #include "issue/waiting.h"
+#include "issue/window.h"
 #include "log/log.h"
 
 /* The most samples in one call, where the loop may choose. Every usual batch size divides it (2^8 * 315). */
@@ -20,6 +21,8 @@ typedef struct {
     nb_schedule schedule;
     nb_samples samples;
     nb_waiter waiter;
+    nb_window window;
+    int64_t paused_ns; /* at the window's edges; it delays the rest of Server's schedule */
     double accuracy_offset;
     nb_sample *pending; /* added, and not yet handed to the system */
     size_t pending_count;
@@ -116,9 +119,14 @@ static bool stream_is_over(phase *self) {
     return report->stop != NB_STOP_FINISHED;
 }
 
+static inline bool is_near_edge(const phase *self) {
+    return self->report->queries_issued >= self->window.next_query;
+}
+
 static void run_stream(phase *self) {
     nb_test *test = self->test;
     for (bool is_last = false; !is_last && !nb_is_stopping(test);) {
+        if (is_near_edge(self)) nb_window_cross(&self->window, test);
         uint64_t failed_before = atomic_load_explicit(&test->failed, memory_order_relaxed);
         uint32_t first = nb_samples_next(&self->samples);
         /* Before the clock is read, so that no query's latency includes it. */
@@ -140,9 +148,13 @@ static void run_stream(phase *self) {
     }
 }
 
+static inline int64_t next_due_ns(const phase *self) {
+    return self->report->start_ns + self->paused_ns + self->schedule.next_ns;
+}
+
 static bool can_coalesce(const phase *self, int64_t now) {
     return self->plan->coalesce && nb_schedule_has_next(&self->schedule) && self->pending_count < SLICE &&
-           self->report->start_ns + self->schedule.next_ns <= now &&
+           next_due_ns(self) <= now && (self->window.is_open || !is_near_edge(self)) &&
            limit_reached(self) == NB_STOP_FINISHED && !nb_is_stopping(self->test);
 }
 
@@ -152,15 +164,21 @@ static void run_server(phase *self) {
     nb_phase_report *report = self->report;
     while (nb_schedule_has_next(&self->schedule) && report->stop == NB_STOP_FINISHED) {
         /* The draws are made before the wait, so that they add nothing to the query's latency. */
-        int64_t scheduled_ns = report->start_ns + self->schedule.next_ns;
+        int64_t scheduled_ns = next_due_ns(self);
         uint32_t position = nb_samples_next(&self->samples);
         nb_schedule_advance(&self->schedule);
         int64_t now = nb_wait_until(&self->waiter, scheduled_ns);
         if (nb_is_stopping(test)) return;
+        if (is_near_edge(self)) {
+            int64_t pause_ns = nb_window_cross(&self->window, test);
+            self->paused_ns += pause_ns;
+            scheduled_ns += pause_ns;
+            now += pause_ns;
+        }
         add_sample(self, position, scheduled_ns, now);
         count_query(self, scheduled_ns, now);
         while (can_coalesce(self, now)) {
-            scheduled_ns = report->start_ns + self->schedule.next_ns;
+            scheduled_ns = next_due_ns(self);
             nb_schedule_advance(&self->schedule);
             add_sample(self, nb_samples_next(&self->samples), scheduled_ns, now);
             count_query(self, scheduled_ns, now);
@@ -269,7 +287,7 @@ static void count_generated(phase *self, nb_phase_report *report) {
 }
 
 void nb_test_run_phase(nb_test *test, const nb_phase_plan *plan, nb_phase_report *report) {
-    phase self = {.test = test, .plan = plan, .report = &test->report};
+    phase self = {.test = test, .plan = plan, .report = &test->report, .window = nb_window_begin()};
     bool is_prepared = prepare(&self);
     int64_t usual_slack_ns = nb_set_timer_slack(1);
     nb_issuing_test = test;

@@ -6,18 +6,20 @@ INSIDES := $(filter-out $(EXPORTS),$(patsubst %.c,$(OUT)/objects/%.o,$(wildcard 
 LINK = $(CC) $(FLAGS) -shared -Wl,-z,defs,-soname,$(@F) -o $@
 
 # CANN 8.5 split the library. The parts export their own names, and keep one machine in a third file.
-# The single library is an older release, without aclsys.
-NAMES_ascendcl := aclrt*; aclmdl*; acl[A-Z]*;
+# The single library is an older release, without aclsys and with only the first of the profiling calls.
+NAMES_ascendcl := aclrt*; aclmdl*; acl[A-Z]*; aclprofInit; aclprofFinalize; aclprofSt*; aclprof[CD]*Config;
+NAMES_msprofiler := aclprof*;
+NAMES_ascend_dump := aclop*;
 NAMES_acl_mdl := aclmdl*;
 NAMES_acl_rt := aclrt*; aclsys*; acl[A-Z]*;
 
 .SECONDARY:
-all: $(OUT)/libascendcl.so $(OUT)/libacl_rt.so $(OUT)/libacl_mdl.so
+all: $(OUT)/libascendcl.so $(OUT)/libacl_rt.so $(OUT)/libacl_mdl.so $(OUT)/libmsprofiler.so $(OUT)/libascend_dump.so
 
 $(OUT)/libascendcl.so: $(OUT)/objects/ascendcl.map $(EXPORTS) $(INSIDES)
 	@$(LINK) -Wl,--version-script=$^ -lm
 
-$(OUT)/libacl_%.so: $(OUT)/objects/acl_%.map $(EXPORTS) $(OUT)/libnpubench_machine.so
+$(OUT)/lib%.so: $(OUT)/objects/%.map $(EXPORTS) $(OUT)/libnpubench_machine.so
 	@$(LINK) -Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$^
 
 $(OUT)/libnpubench_machine.so: $(INSIDES)

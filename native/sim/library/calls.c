@@ -30,8 +30,8 @@ __attribute__((destructor)) static void finish_report(void) {
 /* A caller cannot make up for a release or a wait that did not happen. So these take effect even when they
  * are to fail, and whatever is left at exit is the caller's own leak. */
 static bool always_takes_effect(const char *name) {
-    static const char *const WORDS[] = {"Destroy",     "Free",     "Unload",
-                                        "ResetDevice", "Finalize", "Synchronize"};
+    static const char *const WORDS[] = {"Destroy",  "Free",        "Unload", "ResetDevice",
+                                        "Finalize", "Synchronize", "Stop"};
     for (size_t i = 0; i < sizeof WORDS / sizeof *WORDS; i++) {
         if (strstr(name, WORDS[i])) return true;
     }

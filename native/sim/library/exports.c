@@ -2,6 +2,7 @@
  *
  * A row needs no code here. Until the simulator has its nb_sim_ function, the call fails as unsupported. */
 #include "sim/library/library.h"
+#include "sim/profiling.h"
 
 /* npubench marks results as simulated when the library that it opened has this symbol. */
 const int npubench_simulated_ascendcl = 1;
@@ -31,6 +32,9 @@ static nb_acl_status not_simulated(const char *name) {
 NB_ACL_STATUS_FUNCTIONS(EXPORT_STATUS)
 NB_ACL_CARD_STATUS_FUNCTIONS(EXPORT_STATUS)
 NB_ACL_OPTIONAL_FUNCTIONS(EXPORT_STATUS)
+NB_PROF_STATUS_FUNCTIONS(EXPORT_STATUS)
+NB_PROF_UNDECLARED_FUNCTIONS(EXPORT_STATUS)
+NB_PROF_VALUE_FUNCTIONS(EXPORT_VALUE)
 NB_ACL_VALUE_FUNCTIONS(EXPORT_VALUE)
 NB_ACL_CARD_VALUE_FUNCTIONS(EXPORT_VALUE)
 // NOLINTEND(bugprone-macro-parentheses,readability-redundant-declaration)

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "prof/acl_prof.h"
 #include "sim/library/library.h"
 
 enum { DRIVER_ERROR = 507899 };
@@ -49,7 +50,7 @@ static nb_acl_status read_broken(const char *name) {
 
 static bool is_in_table(const char *name) {
 #define NAME(result, function, parameters, arguments) #function,
-    static const char *const NAMES[] = {"*", NB_ACL_ALL_FUNCTIONS(NAME)};
+    static const char *const NAMES[] = {"*", NB_ACL_ALL_FUNCTIONS(NAME) NB_PROF_FUNCTIONS(NAME)};
     for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) {
         if (strcmp(name, NAMES[i]) == 0) return true;
     }

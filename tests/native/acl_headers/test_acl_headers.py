@@ -16,6 +16,8 @@ import yaml
 
 from npubench.device.ascend import diagnosis, om_layout
 from npubench.native import cann
+from npubench.native.prof import NO_METRICS, Config, Mask
+from npubench.profiler.options import METRICS
 
 HERE = Path(__file__).parent
 NATIVE = HERE.parents[2] / "native"
@@ -183,3 +185,23 @@ def test_a_planted_mistake_is_caught(right, planted, complaint, real_headers):
     code = code_of("runtime/acl.h").replace(right, planted)
     errors = compiler_errors(code, COUNTERPARTS["runtime/acl.h"], real_headers)
     assert f"{complaint} differs" in errors
+
+
+@pytest.mark.outside
+def test_the_profiling_constants_in_python_agree_with_the_real_headers(real_headers):
+    constants = {int(member): f"ACL_PROF_{member.name}" for member in Mask}
+    configs = {int(member): f"ACL_PROF_{member.name}" for member in Config}
+    groups = "ARITHMETIC_UTILIZATION PIPE_UTILIZATION MEMORY_BANDWIDTH L0B_AND_WIDTH RESOURCE_CONFLICT_RATIO"
+    groups += " MEMORY_UB L2_CACHE PIPE_EXECUTE_UTILIZATION MEMORY_ACCESS"
+    metrics = {
+        METRICS.index(ours): f"ACL_AICORE_{real}" for ours, real in zip(METRICS, groups.split(), strict=True)
+    }
+    for each in (constants, configs, metrics | {NO_METRICS: "ACL_AICORE_NONE"}):
+        stated = {
+            "includes": ["acl/acl_prof.h"],
+            "types": {},
+            "fields": {},
+            "constants": each,
+            "unchecked": {},
+        }
+        assert not compiler_errors("", stated, real_headers)
