@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ..errors import MissingExtraError, NpubenchError, UsageError
@@ -12,7 +13,7 @@ _LOG_ONLY_FATAL = 4  # an error also arrives as an exception, which is the one t
 
 
 class Session:
-    def __init__(self, model: Model, purpose: str) -> None:
+    def __init__(self, model: Model, purpose: str, *, profile_to: Path | None = None) -> None:
         """`purpose` says what needs ONNX Runtime, should it be missing."""
         try:
             import onnxruntime
@@ -27,6 +28,10 @@ class Session:
         # ONNX Runtime counts the machine's cores, not those that this process may use.
         if (usable := len(os.sched_getaffinity(0))) != os.cpu_count():
             options.intra_op_num_threads = usable
+        if profile_to:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile_to / "profile")
+        self.divert: Callable[[], Session | None] | None = None
+        """Asked before each run for another session of this model to do it."""
         source = model.onnx_source()
         try:
             self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
@@ -34,11 +39,17 @@ class Session:
             raise UsageError(f"ONNX Runtime cannot load {model.name}: {_cause(error)}") from error
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+        runner = ((divert := self.divert) and divert()) or self
         try:
-            outputs: list[Any] = self._session.run(None, feeds, self._run_options)
+            outputs: list[Any] = runner._session.run(None, feeds, self._run_options)
         except Exception as error:
             raise NpubenchError(_cause(error)) from error
         return outputs
+
+    def end_profiling(self) -> tuple[Path, int]:
+        """The file of trace events, and the Unix time in nanoseconds that they count from."""
+        epoch_ns: int = self._session.get_profiling_start_time_ns()
+        return Path(self._session.end_profiling()), epoch_ns
 
     def terminate(self) -> None:
         """Makes the runs in progress, on any thread, and all later ones fail."""

@@ -55,6 +55,7 @@ class LogOptions:
     """LoadGen logs reaching a maximum count or duration as an error, though it decides no verdict."""
     around_performance: Callable[[], AbstractContextManager[object]] = nullcontext
     """Entered for the performance phase, once its samples are loaded. A peak search has none."""
+    around_accuracy: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ def run_test(
         run = _Run(system, plan, logs, log, test)
         run.log_start()
         if plan.mode in (Mode.ACCURACY, Mode.SUBMISSION):
-            run.check_accuracy()
+            with logs.around_accuracy():
+                run.check_accuracy()
         if plan.mode is not Mode.ACCURACY and not test.is_over:
             run.measure_performance()
         outcome = run.finish()

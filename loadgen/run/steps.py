@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from ...errors import NpubenchError, UsageError
 from ...native.log import LogPaths
+from ...profiler.options import ProfileOptions
 from ..driver import LogOptions, Note, Outcome, Trace, run_test
 from ..plan import make_plan
 from ..results import ReasonKind
@@ -17,6 +19,7 @@ from ..systems.base import System
 from .checks import check_batch_wait, check_options, refuse_token_bounds
 from .folder import claim_folder, replacing_result
 from .options import Options, scenario_name
+from .profiling import Profiled, Unprofiled, check_profile
 from .recorder import Recorder
 from .request import Request, make_request
 from .result import Result
@@ -44,7 +47,13 @@ class Observer:
         """Called on another thread while the clock runs, if `wants_progress`."""
 
 
-def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = None) -> Result:
+def execute(
+    options: Options,
+    observer: Observer,
+    *,
+    on_stuck: OnStuck | None = None,
+    profile: ProfileOptions | None = None,
+) -> Result:
     """Raises UsageError with nothing written. Any later failure or signal is part of the Result.
 
     `on_stuck` gets the result on another thread if the measured code hangs and so this never returns. It
@@ -53,29 +62,39 @@ def execute(options: Options, observer: Observer, *, on_stuck: OnStuck | None = 
     check_options(options)
     request = make_request(options, tokens=bool(options.ttft_ns or options.tpot_ns))
     wants_warm_up(options, request)
+    if profile:
+        check_profile(profile, options, request.settings)
     if hint := card_hint(options):
         observer.note(hint)
     label = f"{short_name(options.target)}-{scenario_name(options.scenario)}"
     process = os.getpid()
     with claim_folder(options.out, label) as folder:
         recorder = Recorder(options, request.settings, folder)
+        profiling = Profiled(recorder, profile) if profile else Unprofiled(recorder)
         system = None
         try:
             observer.stage("Loading")
             recorder.system = describe_chip(options)
+            profiling.before_loading()
             with open_system(options, real_outputs=_logs_outputs(request), on_stage=observer.stage) as system:
-                result = measure(system, recorder, observer, on_stuck=on_stuck)
+                with closing(profiling):  # CANN wants its profiler to end before the model is unloaded
+                    result = measure(system, recorder, observer, profiling, on_stuck=on_stuck)
+            profiling.raise_failure()
         except BaseException as error:
             is_forked_copy = os.getpid() != process  # the result is its parent's to write
             if is_forked_copy or (isinstance(error, UsageError) and not recorder.logs_written):
                 raise
             result = recorder.record_failure(error)
+        finally:
+            profiling.close()
         if on_stuck and system and system.has_hung:
             on_stuck(result)
         return result
 
 
-def measure(system: System, recorder: Recorder, observer: Observer, *, on_stuck: OnStuck | None) -> Result:
+def measure(
+    system: System, recorder: Recorder, observer: Observer, profiling: Unprofiled, *, on_stuck: OnStuck | None
+) -> Result:
     """One run on a system that is already open."""
     if system.batch:
         recorder.options = replace(recorder.options, batch=system.batch)
@@ -88,11 +107,13 @@ def measure(system: System, recorder: Recorder, observer: Observer, *, on_stuck:
 
         saved = SavedOutputs(options.save_outputs, system.output_specs(), options.inputs)
     recorder.settings, recorder.system = request.settings, system.describe()
+    profiling.loaded(system)
     for text in request.notes:
         observer.note(text)
     recorder.warnings += [*request.warnings, *system.warnings]
     for text in recorder.warnings:
         observer.warning(text)
+    already_told = set(recorder.warnings)
 
     def failed_warm_up(error: BaseException) -> Result:
         return recorder.record_failure(error, raised=error.__cause__)
@@ -105,21 +126,23 @@ def measure(system: System, recorder: Recorder, observer: Observer, *, on_stuck:
         except NpubenchError as error:
             return failed_warm_up(error)
 
-    for attempts_left in reversed(range(_OFFLINE_ATTEMPTS)):
+    for attempts_left in reversed(range(_OFFLINE_ATTEMPTS if profiling.can_run_again else 1)):
         sized = size_run(options, request, rate)
         recorder.settings = sized.settings
         for text in sized.notes:
             observer.note(text)
-        outcome = _test(system, recorder, observer, _then(recorder.record, on_stuck))
+        outcome = _test(system, recorder, observer, profiling, _then(recorder.record, on_stuck))
         if not (attempts_left and outcome.performance and _was_undersized(outcome, request)):
             break
         rate = outcome.performance.throughput
         observer.note("The system outran its warm-up and finished early, so it runs again with more samples.")
 
-    already_told = len(recorder.warnings)
     result = recorder.record(outcome)
-    for text in result.warnings[already_told:]:
-        observer.warning(text)
+    if profiling.after_test(outcome):
+        result = recorder.record(outcome)
+    for text in result.warnings:
+        if text not in already_told:
+            observer.warning(text)
     if saved and not result.failure:
         saved.write(LogPaths.in_folder(recorder.folder).accuracy, system.total_samples)
     return result
@@ -140,10 +163,15 @@ def _request_for(system: System, options: Options) -> Request:
 
 
 def _test(
-    system: System, recorder: Recorder, observer: Observer, on_stuck: Callable[[Outcome], None] | None
+    system: System,
+    recorder: Recorder,
+    observer: Observer,
+    profiling: Unprofiled,
+    on_stuck: Callable[[Outcome], None] | None,
 ) -> Outcome:
     logs = _log_options(recorder.folder, recorder.options, recorder.warnings)
     logs = replace(logs, entries={"npubench_system": _batching(system, recorder.options)})
+    logs = profiling.before_test(logs)
     on_progress = observer.progress if observer.wants_progress else None
     observer.stage("Running")
     with replacing_result(recorder.folder), recorder.writing_logs():

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from ...device.graph.tensor import TensorSpec
 from ...native.issue import NativeSystem
 from ...native.log import Log
+from ...profiler.device_profiler import DeviceProfiler
 from ..settings import Scenario
 
 _System = TypeVar("_System", bound="System")
@@ -37,6 +38,10 @@ class System:
     def output_specs(self) -> Sequence[TensorSpec]:
         """The arrays that one sample's response is made of, in order. Only a model knows them."""
         return ()
+
+    def profiler(self) -> DeviceProfiler | None:
+        """What records its operators, if that can only be made once the system is open."""
+        return None
 
     def expect(self, scenario: Scenario) -> None:
         """Says how the next test will issue, before its first load."""

@@ -10,6 +10,7 @@ from ...device.graph.tensor import TensorSpec
 from ...device.models import Model, open_model
 from ...device.onnx_runtime import Session
 from ...errors import NpubenchError, UsageError
+from ...profiler.device_profiler import DeviceProfiler
 from ..inputs import Samples, Tensors, load_inputs
 from .calling import CallingSystem, check_batching
 from .function_loader import Kind
@@ -64,6 +65,15 @@ class CpuSystem(CallingSystem):
             arrays = list(map(np.asarray, self._feeder.run_one(0)))
         pairs = zip(self._model.outputs, arrays, strict=True)
         return [TensorSpec(spec.name, array.dtype.name, array.shape) for spec, array in pairs]
+
+    def profiler(self) -> DeviceProfiler:
+        from ...profiler.onnx_profiler import OnnxProfiler
+
+        def run_once() -> object:
+            self._feeder.load([0])
+            return self._feeder.run_batch([0] * self.batch) if self._is_batched else self._feeder.run_one(0)
+
+        return OnnxProfiler(self._model, self._session, run_once)
 
     def load(self, indices: list[int]) -> None:
         self._feeder.load(indices)

@@ -14,6 +14,10 @@ def _is_in_use(npu: Any) -> bool:
     return npu is not None and (not hasattr(npu, "is_initialized") or npu.is_initialized())
 
 
+def uses_torch_npu() -> bool:
+    return _npu() is not None
+
+
 def stream_waiter() -> Callable[[], None] | None:
     """torch_npu only queues work, so a call is not over until its thread's stream is."""
     npu = _npu()

@@ -70,7 +70,8 @@ nb_acl_status nb_sim_aclprofInit(const char *folder, size_t length) {
         return nb_sim_refuse(NB_ACL_BAD_PARAMETER, "the path is empty, too long or not of that length");
     }
     if (profiler.state != OFF) return nb_sim_refuse(NB_ACL_REPEATED_INIT, "aclprofInit was already called");
-    if (!is_plain_path(folder) || !make_folder(folder)) return nb_sim_refuse(NB_ACL_BAD_FILE, "%s", folder);
+    if (!is_plain_path(folder) || (nb_sim.options.is_card && !make_folder(folder)))
+        return nb_sim_refuse(NB_ACL_BAD_FILE, "%s", folder);
     memcpy(profiler.folder, folder, length + 1);
     memset(profiler.values, 0, sizeof profiler.values);
     profiler.state = READY;

@@ -18,6 +18,12 @@ MARKER = "npubench_simulated_ascendcl"
 TABLE = set(
     re.findall(r"X\([^,]+, (acl\w+),", (Path(__file__).parents[2] / "native/runtime/acl.h").read_text())
 )
+PROFILING = (
+    set(
+        re.findall(r"X\([^,]+, (acl\w+),", (Path(__file__).parents[2] / "native/prof/acl_prof.h").read_text())
+    )
+    - TABLE
+)
 
 
 class Dims(ctypes.Structure):
@@ -33,10 +39,11 @@ def test_the_libraries_export_the_table_and_the_marker_and_the_extension_neither
     old, runtime, models = (
         exported(ascendcl_libraries / f"lib{n}.so") for n in ("ascendcl", "acl_rt", "acl_mdl")
     )
-    assert runtime | models == TABLE | {MARKER}
+    profiler, dump = (exported(ascendcl_libraries / f"lib{n}.so") for n in ("msprofiler", "ascend_dump"))
+    assert runtime | models | profiler | dump == TABLE | PROFILING | {MARKER}
     assert runtime & models == {MARKER}
-    assert old == TABLE - {"aclsysGetVersionStr"} | {MARKER}
-    assert not exported(_core.__file__) & (TABLE | {MARKER})
+    assert old - PROFILING == TABLE - {"aclsysGetVersionStr"} | {MARKER}
+    assert not exported(_core.__file__) & (TABLE | PROFILING | {MARKER})
 
 
 def in_new_process(fake_cann, code, layout="old", **settings):

@@ -1,0 +1,79 @@
+"""The profile/ folder beside events.bin, and its session.json. docs/profiling-api.md has the format."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import NpubenchError, UsageError
+
+FORMAT = 1
+PROFILE_FOLDER = "profile"
+SESSION_FILE = "session.json"
+
+
+def read_session(run_folder: Path) -> dict[str, Any] | None:
+    """None if the run was not profiled."""
+    path = run_folder / PROFILE_FOLDER / SESSION_FILE
+    if not path.is_file():
+        return None
+    try:
+        document: dict[str, Any] = json.loads(path.read_bytes())
+        version = document["format"]
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from None
+    except (ValueError, LookupError, TypeError):
+        raise UsageError(f"{path} is damaged") from None
+    if version != FORMAT:
+        raise UsageError(f"{path} has format {version}; this npubench reads {FORMAT}")
+    return document
+
+
+def write_session(folder: Path, document: dict[str, Any]) -> None:
+    path, partial = folder / SESSION_FILE, folder / f".{SESSION_FILE}.{os.getpid()}"
+    try:
+        partial.write_text(json.dumps({"format": FORMAT, **document}, indent=2) + "\n")
+        partial.replace(path)
+    except OSError as error:
+        raise NpubenchError(f"cannot write {path}: {(error.strerror or str(error)).lower()}") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def earlier_files(run_folder: Path) -> list[Path]:
+    """What an earlier session wrote there. One that was killed could not list CANN's folders."""
+    try:
+        session = read_session(run_folder)
+    except UsageError:
+        return []
+    if session is None:
+        return []
+    listed, is_complete = session.get("files") or [], session.get("complete")
+    return [
+        path
+        for path in (run_folder / PROFILE_FOLDER).iterdir()
+        if path.name in (SESSION_FILE, *listed) or (path.name.startswith("PROF_") and not is_complete)
+    ]
+
+
+def remove_files(paths: list[Path]) -> None:
+    for path in paths:
+        try:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            cause = (error.strerror or str(error)).lower()
+            raise NpubenchError(f"cannot replace the earlier run's {path}: {cause}") from None
+
+
+def remove_earlier_profile(run_folder: Path) -> None:
+    """It must not be taken for that of a later run, which has none."""
+    if paths := earlier_files(run_folder):
+        remove_files(paths)
+        with suppress(OSError):
+            (run_folder / PROFILE_FOLDER).rmdir()
