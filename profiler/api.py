@@ -29,7 +29,7 @@ _started: list["Profile"] = []
 
 
 class Profile:
-    """Records what this process does, on the host and on its cards, into a folder for `npubench profile --from`.
+    """Records this process, on the host and on its cards, into a folder for `npubench profile --from`.
 
     `out` defaults to $PROFILING_DIR, or a new folder under npubench-runs/. `device` is a card's number or
     "ascend:0,1"; without one, a card is profiled if there is one. The other keywords are the options of
@@ -126,23 +126,21 @@ class Profile:
     def _card_profiler(self) -> CardProfiler | None:
         if not self._options.device_tracing:
             return None
-        if self._cards is not None:
-            return (
-                CardProfiler(self._cards, self._settings)
-                if self._cards
-                else self._without_card("on this device")
-            )
-        try:
-            open_cann().close()
-        except UnavailableError as error:
-            if error.cause != "no-cann" or self._settings:
-                self._warn(f"Only the host is profiled, since {error}.")
-            return self._without_card(f"without a card: {error}")
-        return CardProfiler((), self._settings)
-
-    def _without_card(self, where: str) -> None:
+        if self._cards:
+            return CardProfiler(self._cards, self._settings)
+        reason = "the device is cpu"
+        if self._cards is None:
+            try:
+                open_cann().close()
+                return CardProfiler((), self._settings)
+            except UnavailableError as error:
+                reason = str(error)
+                # Nobody expects a card where there is no CANN, unless they came from AKG.
+                if error.cause != "no-cann" or self._settings:
+                    self._warn(f"Only the host is profiled, since {reason}.")
         if names := device_options(self._options):
-            raise UsageError(f"{flag(names[0])} has no effect {where}")
+            raise UsageError(f"{flag(names[0])} needs a card, but {reason}")
+        return None
 
     def _warn(self, text: str) -> None:
         self.warnings.append(text)

@@ -1,7 +1,9 @@
 """Profiles Ascend cards. CANN writes raw data, which msprof turns into tables afterwards."""
 
+import atexit
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -57,7 +59,10 @@ class CardProfiler(AclProfiler):
             return
         device = self._devices[0]
         calls.set_device(device)
-        self._undo.callback(calls.reset_device, device)
+        if self._runs_om:
+            self._undo.callback(calls.reset_device, device)
+        else:  # the user's code may go on using the context that it found
+            atexit.register(_reset_at_exit, calls, device, os.getpid())
         if calls.current_device() != device:
             raise NpubenchError(f"card {device} was set, but this thread has no context on it")
 
@@ -109,7 +114,8 @@ class CardProfiler(AclProfiler):
             if cause := run_export(self._cann.install, raw):
                 command = export_command(self._cann.install, raw)
                 self._warn(
-                    f"There are no operator tables yet, as {cause}. The raw data is kept. Export it with: {command}"
+                    f"There are no operator tables yet, as {cause}. The raw data is kept. "
+                    f"Export it with: {command}"
                 )
             else:
                 self._unexported.remove(raw)
@@ -118,3 +124,9 @@ class CardProfiler(AclProfiler):
         commands = [export_command(self._cann.install, raw) for raw in self._unexported] if self._cann else []
         found = {"raw": [raw.name for raw in self._raw], "export_commands": commands}
         return {"kind": "ascend", **super().describe(), **found}
+
+
+def _reset_at_exit(calls: Calls, device: int, process: int) -> None:
+    if os.getpid() == process and "torch_npu" not in sys.modules:  # whose own exit handler may come later
+        with suppress(ProfilerError):
+            calls.reset_device(device)

@@ -52,7 +52,7 @@ class ProfileOptions:
 
 def read_profile_options(**given: Any) -> ProfileOptions:
     """From values as a command line or a caller gives them. None leaves an option at its default."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in given.items():
         if name not in ProfileOptions.__dataclass_fields__:
             known = ", ".join(ProfileOptions.__dataclass_fields__)
@@ -109,7 +109,7 @@ def _names(name: str, value: object) -> tuple[str, ...]:
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not all(isinstance(item, str) and item for item in items):
         raise UsageError(f"{flag(name)} takes names, not {value!r}")
-    return tuple(dict.fromkeys(items))
+    return tuple(dict.fromkeys(map(str, items)))
 
 
 def _host_systems(name: str, value: object) -> tuple[str, ...]:

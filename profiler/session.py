@@ -1,7 +1,7 @@
 """A profiling session: init, warm-up, start, stop and finalize.
 
-Each step does the earlier ones that it needs, and nothing if it has no work, so any order is safe. A step that
-fails raises, and leaves the session fit to go on or to finalize.
+Each step does the earlier ones that it needs, and nothing if it has no work, so any order is safe.
+A step that fails raises, and leaves the session fit to go on or to finalize.
 """
 
 import os
@@ -47,6 +47,7 @@ class Session:
         self.device = device if options.device_tracing else None
         self._on_warning = on_warning
         self._process = os.getpid()
+        self._tracing: HostTracing | None = None
         self._stopping: ExitStack | None = None
         self._is_open = self._is_device_ready = self._is_warm = self._owns_folder = self.has_recorded = False
 
@@ -148,7 +149,7 @@ class Session:
         if not os.access(self.folder, os.W_OK | os.X_OK):
             raise UsageError(f"cannot use {self.folder} for the profile: it is read-only")
         self._usage = HostUsage(self.options.host_sys)
-        self._tracing: HostTracing | None = None
+        self._tracing = None
         self.steps_ns = {}
         self._is_open, self._owns_folder, self.has_recorded = True, False, False
 

@@ -44,11 +44,12 @@ class SimulatedProfiler(AclProfiler):
             if getattr(self._options, name):
                 yield f"{flag(name)} yields nothing on the simulator: {reason}."
         if self.settings.metrics not in _DERIVED_METRICS:
-            yield f"--aic-metrics {self.settings.metrics} yields nothing on the simulator: its cost model has no such counters."
+            group = self.settings.metrics
+            yield f"--aic-metrics {group} yields nothing on the simulator: it has no such counters."
         elif self.settings.metrics and not self.settings.times_tasks:
             yield "--aic-metrics yields nothing at --level none, which records no operators."
         if self._options.level == "2":
-            yield "--level 2 yields nothing more than level 1 on the simulator: it has no runtime calls or AI CPU."
+            yield "--level 2 adds nothing to level 1 on the simulator: it has no runtime calls or AI CPU."
 
     def export(self) -> None:
         from ..records.kernel_costs import read_kernel_costs

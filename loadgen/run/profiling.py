@@ -138,8 +138,8 @@ class Profiled(Unprofiled):
                 else "none was"
             )
             session.warn(
-                f"The run ended after {phase.queries_issued} queries, so of --queries {queries.start}-{queries[-1]} "
-                f"{recorded} recorded; add --min-queries {queries.stop}."
+                f"The run ended after {phase.queries_issued} queries, so of --queries "
+                f"{queries.start}-{queries[-1]} {recorded} recorded; add --min-queries {queries.stop}."
             )
         if on_virtual_clock(self._recorder.options):
             return

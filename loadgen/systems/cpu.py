@@ -71,7 +71,11 @@ class CpuSystem(CallingSystem):
 
         def run_once() -> object:
             self._feeder.load([0])
-            return self._feeder.run_batch([0] * self.batch) if self._is_batched else self._feeder.run_one(0)
+            return (
+                self._feeder.run_batch([0] * (self.batch or 1))
+                if self._is_batched
+                else self._feeder.run_one(0)
+            )
 
         return OnnxProfiler(self._model, self._session, run_once)
 
