@@ -153,9 +153,9 @@ class Profile:
 
 
 def start(device: int | str | None = None) -> None:
-    """Starts profiling as AKG does: it sets the card, and records its mask into $PROFILING_DIR.
+    """Starts as AKG does: it sets the card, and records its mask into $PROFILING_DIR.
 
-    Without `device` it takes this thread's card, else card 0, else the host alone. A second call does nothing.
+    Without `device` it takes this thread's card, else card 0, else only the host. A repeat does nothing.
     """
     if _started:
         return

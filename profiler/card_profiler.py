@@ -39,7 +39,7 @@ class CardProfiler(AclProfiler):
     def _open(self) -> tuple[Calls, Path]:
         if refused := _REFUSED_IN_PATHS.search(str(self._folder)):
             raise UsageError(
-                f"CANN cannot profile into {self._folder}, as its path has {refused[0]!r}: choose another folder"
+                f"CANN cannot profile into {self._folder}, whose path has {refused[0]!r}: choose another"
             )
         cann = self._cann = self._undo.enter_context(open_cann(self._devices))
         self.simulated = cann.simulated

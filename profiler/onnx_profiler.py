@@ -85,7 +85,7 @@ class OnnxProfiler(DeviceProfiler):
             )
 
     def _tasks(self, path: Path, epoch_ns: int) -> Iterator[Task]:
-        """Events come in the order of their ends, so the warm-up's are those up to the end of its last run."""
+        """Events come in the order of their ends, so the warm-up's end with its last run."""
         import ijson
 
         streams: dict[int, int] = {}

@@ -155,7 +155,8 @@ class Profiled(Unprofiled):
         if self._pauses_ns >= _NOTABLE_PAUSE_NS:
             drained = ", and any queue had that long to drain" * (outcome.plan.scenario is Scenario.SERVER)
             session.warn(
-                f"Starting and stopping the profiler held back the load for {format_duration(self._pauses_ns)}. "
+                f"Starting and stopping the profiler held back the load for "
+                f" {format_duration(self._pauses_ns)}. "
                 f"No query's latency includes that, but the duration and the throughput do{drained}."
             )
 

@@ -76,9 +76,11 @@ def execute(
             observer.stage("Loading")
             recorder.system = describe_chip(options)
             profiling.before_loading()
-            with open_system(options, real_outputs=_logs_outputs(request), on_stage=observer.stage) as system:
-                with closing(profiling):  # CANN wants its profiler to end before the model is unloaded
-                    result = measure(system, recorder, observer, profiling, on_stuck=on_stuck)
+            with (
+                open_system(options, real_outputs=_logs_outputs(request), on_stage=observer.stage) as system,
+                closing(profiling),  # CANN wants its profiler to end before the model is unloaded
+            ):
+                result = measure(system, recorder, observer, profiling, on_stuck=on_stuck)
             profiling.raise_failure()
         except BaseException as error:
             is_forked_copy = os.getpid() != process  # the result is its parent's to write
