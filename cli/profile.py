@@ -1,6 +1,7 @@
 """`npubench profile`: parse, measure or read, analyse, show."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -117,7 +118,10 @@ def profile(
         return
     options = read_profile_options(**recording, queries=queries)
     output = _Output(claim_stdout(), rows, as_json)
-    raise typer.Exit(_profile_run(arguments, options, output))
+    if script is None:
+        raise typer.Exit(_profile_run(arguments, options, output))
+    _refuse(_given(arguments, but=("out", "device")), "a script, which brings its own load")
+    raise typer.Exit(_profile_script(script, arguments, recording | {"queries": queries}, output))
 
 
 def _given(arguments: dict[str, Any], *, but: tuple[str, ...] = ()) -> list[str]:
@@ -144,9 +148,10 @@ class _Output:
 
         return analyse(source, count=max(self.rows, _LEAST_IN_JSON), queries=queries)
 
-    def show(self, report: "Report") -> None:
+    def show(self, report: "Report", *, told: Sequence[str] = ()) -> None:
         for warning in report.warnings:
-            stderr.say("warning", warning)
+            if warning not in told:
+                stderr.say("warning", warning)
         if self.as_json:
             self.stdout.show_json(report.to_json())
         else:
@@ -166,7 +171,7 @@ def _profile_run(arguments: dict[str, Any], profiling: ProfileOptions, output: _
             show_users_traceback(result.exception)
         if result.failure:
             stderr.say("error", result.failure)
-        output.show(output.analyse(result.folder, profiling.queries))
+        output.show(output.analyse(result.folder, profiling.queries), told=result.warnings)
 
     def show_and_leave(result: "Result") -> None:
         """The main thread is hung in the measured code, so this one cannot wait for it to return."""
@@ -176,7 +181,24 @@ def _profile_run(arguments: dict[str, Any], profiling: ProfileOptions, output: _
             os._exit(result.exit_code)
 
     options = read_options(arguments)
-    result = execute(options, TerminalObserver(stderr), on_stuck=show_and_leave)
+    result = execute(options, TerminalObserver(stderr), on_stuck=show_and_leave, profile=profiling)
     flush_python_streams()
     show(result)
     return result.exit_code
+
+
+def _profile_script(
+    script: list[str], arguments: dict[str, Any], recording: dict[str, Any], output: _Output
+) -> int:
+    from ..profiler.api import Profile
+    from ..profiler.script import run_script
+
+    out = None if arguments["out"] is None else values.path(arguments["out"], "--out")
+    session = Profile(
+        out, device=arguments["device"], on_warning=lambda text: stderr.say("warning", text), **recording
+    )
+    exit_code = run_script(script, session)
+    flush_python_streams()
+    assert session.folder
+    output.show(output.analyse(session.folder), told=session.warnings)
+    return exit_code

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
+from .host_events import NamedTime, summarise_calls, summarise_marks, summarise_spans
 from .operators import Operators, analyse_operators, operators_of_run
 from .run_log import RunLog, Setup
+from .session_file import PROFILE_FOLDER, read_session
 from .tail.analysis import analyse_tail
 from .tail.cause import find_cause
 from .tail.model import Cause, Tail
@@ -29,6 +31,11 @@ class Report:
     tail: Tail | None = None
     cause: Cause | None = None
     operators: Operators | None = None
+    session: dict[str, Any] | None = None
+    """profile/session.json, if the run was profiled."""
+    spans: list[NamedTime] = field(default_factory=list)
+    marks: list[NamedTime] = field(default_factory=list)
+    calls: list[NamedTime] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -50,6 +57,11 @@ class Report:
             "tail": tail.to_json() if tail else None,
             "batches": tail.fill.to_json() if tail and tail.fill else None,
             **(self.operators or Operators([], [], 0, [], simulated=False)).to_json(),
+            "spans": [each.to_json() for each in self.spans],
+            "marks": [{"name": each.name, "domain": each.domain, "count": each.count} for each in self.marks],
+            "python_calls": [each.to_json() for each in self.calls],
+            **{key: self.session and self.session[key] for key in ("level", "host", "cost")},
+            "window": [self.window[0], self.window[-1]] if self.window else None,
             "warnings": self.warnings,
             "result": self.result,
         }
@@ -66,6 +78,11 @@ def analyse(source: Path, *, count: int, queries: range | None = None) -> Report
         _add_run(report, count)
     elif not report.result:  # a run that failed as it loaded has nothing else
         report.operators = analyse_operators(source)
+        if not report.operators and (source / "mlperf_log_detail.txt").exists():
+            raise UsageError(
+                f"{source} has MLPerf's logs but no {_EVENTS}, which a harness leaves only when killed; "
+                "give its model to npubench profile as file.py:function"
+            )
         if not report.operators:
             raise UsageError(f"{source} is neither a run folder nor msprof's or torch_npu's output")
     if queries and not report.setup and not report.result:
@@ -75,16 +92,41 @@ def analyse(source: Path, *, count: int, queries: range | None = None) -> Report
 
 def _add_run(report: Report, count: int) -> None:
     events = report.source / _EVENTS
+    report.session = session = read_session(report.source)
+    if session:
+        report.warnings += session["warnings"]
+        if not session["complete"]:
+            report.warnings.append("The profile was never finished, so parts of it are missing.")
+        if session["window"] and not report.window:
+            report.window = range(session["window"][0], session["window"][1] + 1)
     _add_tail(report, RunLog(events), count)
-    if report.setup and report.setup.simulated:
-        report.operators = operators_of_run(events)
+    _add_operators(report)
+    # A script's profile has no setup. A run on the simulator has no Python in it.
+    if session and not (report.setup and report.setup.simulated):
+        report.spans, report.marks = summarise_spans(events), summarise_marks(events)
+        report.calls = summarise_calls(events) if session["options"]["python"] else []
+
+
+def _add_operators(report: Report) -> None:
+    session = report.session or {}
+    device = session.get("device") or {}
+    is_cut_short = device.get("batches_in_tables", 0) < device.get("batches", 0) and not session["window"]
+    if report.setup and report.setup.simulated and (is_cut_short or not session.get("complete")):
+        report.operators = operators_of_run(report.source / _EVENTS)
+    elif session:
+        try:
+            report.operators = analyse_operators(report.source / PROFILE_FOLDER)
+        except UsageError as error:  # the rest of the report stands without them
+            report.warnings.append(f"Operators are missing: {error}")
+    if report.operators and report.window and session.get("window") != [report.window[0], report.window[-1]]:
+        report.operators.notes.append("These cover all that was recorded, not only --queries.")
 
 
 def _add_tail(report: Report, log: RunLog, count: int) -> None:
     if not log.setup.scenario:
         return
     report.setup = log.setup
-    report.tail = analyse_tail(log, count=count, queries=report.window)
+    report.tail = analyse_tail(log, count=count, queries=report.window, spans=bool(report.session))
     if report.tail:
         report.cause = find_cause(report.tail, log.setup)
     elif log.phase and report.window:

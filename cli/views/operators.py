@@ -71,7 +71,7 @@ def _table(title: str, operators: Sequence[Operator], count: int, top: int, widt
     yield Text(f"  {title:<{room}}{'count':>11}{'total':>10}{'share':>7}{'  bound by' * has_bounds}", "dim")
     for name, operator in zip(names, shown, strict=True):
         figures = f"{operator.count:>11,}{_time(operator.total_ns):>10}{operator.share:>7.1%}"
-        yield Text(f"  {_fitted(name, room)}{figures}  {_bound(operator)}".rstrip())
+        yield Text(f"  {fitted(name, room)}{figures}  {_bound(operator)}".rstrip())
     if count > len(shown):
         rest = max(1 - sum(operator.share for operator in shown), 0)
         yield Text(
@@ -79,7 +79,7 @@ def _table(title: str, operators: Sequence[Operator], count: int, top: int, widt
         )
 
 
-def _fitted(name: str, room: int) -> str:
+def fitted(name: str, room: int) -> str:
     """Names differ at both ends, so a long one loses its middle."""
     if cell_len(name) > room:
         kept = (room - 2) // 2
@@ -107,5 +107,5 @@ def _memory(operators: Operators) -> Iterator[Text]:
         sizes = (
             "-" if size is None else format_size(size) for size in (peak.allocated_bytes, peak.reserved_bytes)
         )
-        label = _fitted(printable(f"{peak.device} {peak.component}".strip()), 28)
+        label = fitted(printable(f"{peak.device} {peak.component}".strip()), 28)
         yield Text(f"  {label}" + "".join(f"{size:>11}" for size in sizes))

@@ -2,17 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from ...profiler.batch_fill import BatchFill
+from ...profiler.host_events import NamedTime
 from ...profiler.report import Report
-from ...units import format_duration
+from ...units import format_duration, format_size
 from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
-from .operators import render_operators
+from .operators import fitted, render_operators
 from .tail import TailView
 from .text import counted, format_rate, printable
+
+_FIGURES_WIDTH = 31
+_MOST_MARKS = 5
+_SESSION_STEPS = ("init", "warm_up", "start", "stop", "finalize", "export")
 
 
 class ProfileView:
@@ -32,6 +39,17 @@ class ProfileView:
         if report.tail and report.setup and report.setup.scenario != "Offline":
             yield Text()
             yield TailView(report.tail, rows=self._rows)
+        if report.spans:
+            yield Text()
+            yield from _times("Spans", report.spans, self._rows, width)
+        if report.calls:
+            yield Text()
+            yield from _times(
+                "Python, by self time",
+                sorted(report.calls, key=lambda call: -(call.self_ns or 0)),
+                self._rows,
+                width,
+            )
         if report.operators:
             yield Text()
             yield render_operators(report.operators, top=self._rows, width=width)
@@ -90,6 +108,41 @@ def _answer(report: Report, width: int) -> Iterator[tuple[Text, Text]]:
 def _resources(report: Report) -> Iterator[tuple[str, str]]:
     if report.tail and (fill := report.tail.fill) and fill.limit > 1:
         yield "Batches", _fill(fill)
+    if report.marks:
+        yield (
+            "Marks",
+            ", ".join(f"{printable(each.name)} ({each.count:,})" for each in report.marks[:_MOST_MARKS]),
+        )
+    if not report.session:
+        return
+    if host := report.session["host"]:
+        peak = f", {format_size(host['peak_rss_bytes'])} at the peak" if host.get("peak_rss_bytes") else ""
+        whose = ", simulating" if report.simulated else f"; preempted {counted(host['preemptions'], 'time')}"
+        yield "Host", f"{host['cpu_percent']:.0f}% of a core{peak}{whose}"
+    if report.session["complete"]:
+        yield "Cost", _cost(report.session["cost"])
+
+
+def _cost(cost: dict[str, Any]) -> str:
+    outside_ns = sum(cost.get(f"{step}_ns", 0) for step in _SESSION_STEPS)
+    text = f"profiling took {format_duration(outside_ns)} to set up and save"
+    if cost["files_bytes"]:
+        text += f", and wrote {format_size(cost['files_bytes'])}"
+    if "recorded_p50_ns" in cost and "unrecorded_p50_ns" in cost:
+        inside, outside = (format_duration(cost[f"{side}_p50_ns"]) for side in ("recorded", "unrecorded"))
+        text += f"\np50 was {inside} while it recorded, and {outside} while it did not"
+    return text
+
+
+def _times(title: str, times: list[NamedTime], rows: int, width: int) -> Iterator[Text]:
+    names = [printable(" ".join(filter(None, [each.name, each.shapes]))) for each in times[:rows]]
+    room = max(min(max(map(cell_len, names)), width - 2 - _FIGURES_WIDTH), len(title))
+    yield Text(f"  {title:<{room}}{'count':>11}{'total':>10}{'self':>10}", "dim")
+    for name, each in zip(names, times, strict=False):
+        own = "-" if each.self_ns is None else format_duration(each.self_ns)
+        yield Text(f"  {fitted(name, room)}{each.count:>11,}{format_duration(each.total_ns):>10}{own:>10}")
+    if len(times) > rows:
+        yield Text(f"  {counted(len(times) - rows, 'other')}", "dim")
 
 
 def _fill(fill: BatchFill) -> str:

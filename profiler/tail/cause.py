@@ -25,7 +25,7 @@ _LESS_TO_COPY = {
     "copy_in": "Send less: a smaller --shape, or a model that takes uint8 or fp16 inputs.",
     "copy_out": "Return less: end the model with the reduction that you need, such as an argmax.",
 }
-_QUIET_HOST = "Run it again on an idle host; --host-sys cpu,mem shows how busy this one is."
+_QUIET_HOST = "Run it again on an idle host, with a core to spare for issuing queries."
 
 
 def find_cause(tail: Tail, setup: Setup) -> Cause:

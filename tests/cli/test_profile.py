@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -104,8 +106,8 @@ def test_the_slowest_is_the_runs_maximum_and_from_says_the_same(command):
     )
     assert (report["verdict"], report["simulated"], report["cause"]["kind"]) == ("INVALID", True, "load")
     assert report["slowest"][0]["latency_ns"] == report["result"]["latency_ns"]["max"]
-    again = profile(command, "--from", "o", codes=[0])
-    assert again | {"source": 0} == report | {"source": 0}
+    again = profile(command, "--from", report["source"], codes=[0])
+    assert again == report
 
 
 def test_a_killed_run_is_explained(shell):
@@ -132,6 +134,107 @@ def test_a_killed_run_is_explained(shell):
     assert report["tail"]["sees_inside"]
 
 
+SPANS = """
+    import sys, time
+    from npubench.profiler import span
+
+    def f(index):
+        with span("decode"):
+            time.sleep(0.002)
+
+    if __name__ == "__main__":
+        f(0)
+        print("arguments", *sys.argv[1:])
+        sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize("load", [(), ("--qps", 200), ("--qps", 200, "--streams", 2)])
+def test_a_window_of_queries_is_split_by_the_users_spans(command, load):
+    command.write("f.py", SPANS)
+    report = profile(command, "f.py:f", *load, "--queries", "10-29", "--top", 20, *SHORT)
+    assert sorted(each["query"] for each in report["slowest"]) == list(range(10, 30))
+    assert report["tail"]["median"]["parts_ns"]["span:decode"] >= 1_900_000
+    assert report["spans"][0]["name"] == "decode"
+    assert report["host"]["wall_ns"] > 0
+
+
+def test_a_script_gets_its_arguments_and_gives_its_exit_code(shell):
+    shell.write("f.py", SPANS)
+    done = shell("profile", "--python", "--json", "--", "f.py", "--qps", "--")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["slowest"]) == (7, [])
+    assert "arguments --qps --" in done.stderr
+    assert [(each["name"], each["count"]) for each in report["spans"]] == [("decode", 1)]
+    assert any("sleep" in each["name"] or "f.py" in each["name"] for each in report["python_calls"])
+
+
+def test_a_profiled_run_has_the_operators_of_the_same_run_unprofiled(command):
+    load = ("resnet18", "--qps", 500, "--batch", 4, "--duration", "1s")
+    command("run", *load, "--out", "plain")
+    reports = profile(command, *load), profile(command, "--from", "plain")
+    profiled, plain = ({each["type"]: each["count"] for each in report["operators"]} for report in reports)
+    assert profiled == plain
+    assert profiled["Conv2D"] == 20 * reports[0]["batches"]["count"]
+
+
+def test_a_model_on_a_stand_in_card(shell, fake_cann):
+    done = shell(
+        "profile",
+        "resnet18",
+        "--device",
+        "ascend",
+        "--qps",
+        500,
+        "--batch",
+        4,
+        "--json",
+        *SHORT,
+        env=fake_cann.env(),
+    )
+    assert done.returncode in (0, 1), done.stderr
+    report = json.loads(done.stdout)
+    assert report["slowest"][0]["latency_ns"] == report["result"]["latency_ns"]["max"]
+    assert report["slowest"][0]["parts_ns"]["copy_in"] > 0
+
+
+def test_the_log_of_a_loadgen_harness(shell):
+    shell.write(
+        "harness.py",
+        """
+        import os, time
+        from npubench.loadgen import mlperf as lg
+
+        def issue(samples):
+            time.sleep(0.2 if samples[0].index == 7 else 0.001)
+            lg.QuerySamplesComplete([lg.QuerySampleResponse(each.id, 0, 0) for each in samples])
+
+        def keep_events(_):
+            os.mkdir("kept")
+            os.link("events.bin", "kept/events.bin")
+
+        settings = lg.TestSettings()
+        settings.scenario, settings.server_target_qps = lg.TestScenario.Server, 100
+        settings.min_duration_ms, settings.min_query_count = 0, 100
+        samples = lg.ConstructQSL(16, 16, len, keep_events)
+        lg.StartTest(lg.ConstructSUT(issue, lambda: None), samples, settings)
+        """,
+    )
+    subprocess.run([sys.executable, "harness.py"], cwd=shell.folder, check=True, capture_output=True)
+    report = profile(shell, "--from", "kept", "--top", 100, codes=[0])
+    assert (report["batches"], report["tail"]["sees_inside"]) == (None, False)
+    assert any(each["behind"][:1] == [7] and each["parts_ns"]["queue"] > 10**8 for each in report["slowest"])
+    assert "has MLPerf's logs but no events.bin" in shell("profile", "--from", ".").stderr
+
+
+@pytest.mark.parametrize(("code", "arguments"), [(0, ("null", "--mode", "accuracy")), (3, ("f.py:f",))])
+def test_a_run_without_timed_queries_still_reports(command, code, arguments):
+    command.write("f.py", "def f(index):\n    raise ValueError('planted')\n")
+    report = profile(command, *arguments, codes=[code])
+    assert (report["slowest"], report["cause"]) == ([], None)
+    assert command("profile", "--from", report["source"]).returncode == 0
+
+
 def test_the_report_fits_80_columns_and_ascii(command, monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     done = command("profile", "resnet18", "--qps", 3000, "--batch", 4, "--duration", "1s", "--out", "o")
@@ -151,6 +254,8 @@ def test_the_report_fits_80_columns_and_ascii(command, monkeypatch):
         (("resnet18", "--from", "."), "'resnet18' has no effect with --from"),
         (("--from", ".", "--", "a.py"), "a script has no effect with --from"),
         (("--queries", "9-3"), "--queries takes the first and the last"),
+        (("--qps", 5, "--", "a.py"), "--qps has no effect with a script"),
+        (("--",), "name a Python file"),
         (("--top", 0), "--top"),
     ],
 )
