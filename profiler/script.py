@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.machinery import SourceFileLoader
@@ -16,6 +17,8 @@ from typing import NoReturn
 from ..errors import Terminated, UsageError, exit_code_of
 from ..native.log import explaining_busy_log
 
+# `timeout` signals its child and then the whole group. The echo must not break off saving the results.
+_ECHO_SECONDS = 1.0
 _ONE_LOG = (
     "a script under `npubench profile` cannot start a test or a profile of its own, because a process has "
     "one log at a time; run it with python, then give its folder to `npubench profile --from`"
@@ -80,12 +83,16 @@ def _process_lent_to(arguments: Sequence[str]) -> Iterator[None]:
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = os.path.dirname(os.path.realpath(arguments[0]))
     process = os.getpid()
+    terminated_at: float | None = None
 
     def terminate(number: int, _frame: FrameType | None) -> None:
-        if os.getpid() == process:
+        nonlocal terminated_at
+        if os.getpid() != process:  # a forked worker dies of it, as it would have
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        elif terminated_at is None or time.monotonic() - terminated_at > _ECHO_SECONDS:
+            terminated_at = time.monotonic()
             raise Terminated
-        signal.signal(number, signal.SIG_DFL)  # a forked worker dies of it, as it would have
-        signal.raise_signal(number)
 
     on_terminate = signal.getsignal(signal.SIGTERM)
     takes_signal = threading.current_thread() is threading.main_thread()
@@ -95,7 +102,7 @@ def _process_lent_to(arguments: Sequence[str]) -> Iterator[None]:
     try:
         yield
     finally:
-        if takes_signal:
+        if takes_signal and terminated_at is None:
             signal.signal(signal.SIGTERM, on_terminate)
         _flush_streams()
         sys.stdout, sys.stderr = streams

@@ -73,6 +73,17 @@ def test_a_signal_keeps_the_results(tmp_path, name, code):
     assert run_profiled(tmp_path, as_in_a_terminal + body)[0] == code
 
 
+def test_the_echo_of_a_sigterm_does_not_break_off_the_saving(tmp_path):
+    body = """
+from npubench.profiler.host_tracing import HostTracing
+time.monotonic = lambda: 0  # however slow the machine, the second follows at once
+stop = HostTracing.stop
+HostTracing.stop = lambda self: (signal.raise_signal(signal.SIGTERM), stop(self))
+with span('work'): signal.raise_signal(signal.SIGTERM)
+"""
+    assert run_profiled(tmp_path, body)[0] == 143
+
+
 def test_the_profile_lasts_until_the_scripts_threads_end(tmp_path):
     assert (
         run_profiled(tmp_path, "threading.Timer(0.2, span('work')(print), ['late']).start()")[1] == "late\n"
