@@ -1,0 +1,1 @@
+"""One timeline from runs and from other tools' traces."""
