@@ -1,4 +1,5 @@
 import fcntl
+import json
 import os
 import shlex
 import shutil
@@ -108,3 +109,32 @@ def ascendcl_libraries():
 @pytest.fixture
 def fake_cann(ascendcl_libraries, tmp_path_factory):
     return FakeCann(ascendcl_libraries, tmp_path_factory.mktemp("cann"))
+
+
+@dataclass
+class Imported:
+    """What Perfetto made of a trace."""
+
+    slices: int  # instants too
+    unfinished: int
+    flows: int
+    counters: int
+    losses: dict[str, int]
+    rows: list[list[tuple]]  # for each query
+
+
+@pytest.fixture
+def perfetto():
+    """`perfetto(path, *sql)` loads a trace in the real engine, in about 2 s. Mark the test `outside`."""
+    if "NPUBENCH_PERFETTO_CHECK" not in os.environ:
+        pytest.skip("NPUBENCH_PERFETTO_CHECK is not set")
+
+    def load(path, *queries):
+        command = [sys.executable, os.environ["NPUBENCH_PERFETTO_CHECK"], path, *queries]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+        lines = [json.loads(line) for line in done.stdout.splitlines()]
+        assert len(lines) == 1 + len(queries), done.stdout + done.stderr
+        assert "error" not in lines[0], lines[0]
+        return Imported(**lines[0], rows=[[tuple(row.values()) for row in rows] for rows in lines[1:]])
+
+    return load
