@@ -1,5 +1,6 @@
 """Reads spans, marks and Python calls back from events.bin, and adds them up by name."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ..records.events import read_records
 
 Rows = NDArray[np.void]
 Column = NDArray[np.int64]
+_SPANS_AT_ONCE = 1_000_000
 _UNKNOWN_NAME = "(name lost)"  # a killed run may end between a record and its name
 
 
@@ -87,11 +89,24 @@ def _lane_after_lane(lanes: Column, starts: Column, durations: Column) -> tuple[
     return placed[0], placed[1]
 
 
+def _spans_in_parts(events: Path) -> Iterator[Rows]:
+    """One pass over the log for each part. A sample's spans stay together, as only they can nest."""
+    parts = -(-sum(map(len, read_records(events, "span"))) // _SPANS_AT_ONCE)
+    for part in range(parts):
+        # Scrambled, since batches give sample numbers a common factor.
+        yield np.concatenate(
+            [
+                spans[(spans["sample_seq"] * 2_654_435_761 >> 16) % parts == part]
+                for spans in read_records(events, "span")
+            ]
+        )
+
+
 def summarise_spans(events: Path) -> list[NamedTime]:
     """Largest total first."""
-    spans = read_spans(events)
     totals = _Totals()
-    totals.add(spans["name"], spans["domain"], spans["duration_ns"], self_times(spans))
+    for spans in _spans_in_parts(events):
+        totals.add(spans["name"], spans["domain"], spans["duration_ns"], self_times(spans))
     return [NamedTime(name, domain, *sums) for name, domain, sums in totals.by_text(events)]
 
 
