@@ -155,7 +155,7 @@ class _Reading:
         elif any(operator.type == UNKNOWN_TYPE for operator in by_type):
             notes.append("Types are missing: they are in op_summary and kernel_details, from level 1 up.")
         elif not any(operator.pipe for operator in by_type) and any(
-            operator.cores != ["CPU"] for operator in by_type
+            operator.cores not in (["CPU"], ["HOST_CPU"]) for operator in by_type
         ):
             notes.append(
                 "What bounds an operator needs op_summary or kernel_details with PipeUtilization metrics."

@@ -1,6 +1,7 @@
 """Everything that `npubench profile` found, as plain data. docs/profile.md describes the JSON."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,10 @@ def analyse(source: Path, *, count: int, queries: range | None = None) -> Report
             )
         if not report.operators:
             raise UsageError(f"{source} is neither a run folder nor msprof's or torch_npu's output")
+        for tables in (each for each in (source, *source.resolve().parents) if each.name == PROFILE_FOLDER):
+            with suppress(UsageError):  # the folder may be another tool's
+                if cut := _cut_of(read_session(tables.parent)):
+                    report.operators.notes.append(cut)
     if queries and not report.setup and not report.result:
         raise UsageError(f"--queries has no effect on {source}, which holds no queries")
     return report
@@ -107,12 +112,22 @@ def _add_run(report: Report, count: int) -> None:
         report.calls = summarise_calls(events) if session["options"]["python"] else []
 
 
+def _cut_of(session: dict[str, Any] | None) -> str | None:
+    """A sentence, if the simulator's tables leave batches out."""
+    device = (session or {}).get("device") or {}
+    written, recorded = device.get("batches_in_tables", 0), device.get("batches", 0)
+    if written >= recorded:
+        return None
+    return f"The tables in profile/ hold the first {written:,} of {recorded:,} batches."
+
+
 def _add_operators(report: Report) -> None:
     session = report.session or {}
-    device = session.get("device") or {}
-    is_cut_short = device.get("batches_in_tables", 0) < device.get("batches", 0) and not session["window"]
+    is_cut_short = _cut_of(session) and not session["window"]
     if report.setup and report.setup.simulated and (is_cut_short or not session.get("complete")):
         report.operators = operators_of_run(report.source / _EVENTS)
+        if report.operators and is_cut_short:
+            report.operators.notes.append(f"These cover the whole run. {_cut_of(session)}")
     elif session:
         try:
             report.operators = analyse_operators(report.source / PROFILE_FOLDER)

@@ -53,7 +53,7 @@ class SimulatedProfiler(AclProfiler):
 
     def export(self) -> None:
         from ..records.kernel_costs import read_kernel_costs
-        from .simulated_tables import MOST_TASKS, write_memory_table, write_task_tables
+        from .simulated_tables import write_memory_table, write_task_tables
 
         assert self.settings
         with writing_to(self._folder):
@@ -68,10 +68,10 @@ class SimulatedProfiler(AclProfiler):
             if Mask.OP_ATTR in self.settings.mask:
                 self._write_attributes(costs)
         self._tables = {"batches": recorded, "batches_in_tables": written}
-        if written < recorded:
+        if written < recorded and self._options.queries:
             self._warn(
-                f"The tables in profile/ hold the first {written:,} of {recorded:,} batches, to stay near "
-                f"{MOST_TASKS:,} rows; --queries chooses others."
+                f"Operators cover the first {written:,} of the {recorded:,} batches of --queries, to bound "
+                "the size of the tables."
             )
 
     def _write_attributes(self, costs: dict[int, dict[str, Any]]) -> None:

@@ -18,7 +18,8 @@ from ..records.msprof_writer import write_tables
 from .acl_settings import AclSettings
 from .options import ProfileOptions
 
-MOST_TASKS = 50_000  # about 30 MB of files
+# A task takes about 700 bytes of files. Without a window the report does not depend on the tables.
+MOST_TASKS, MOST_TASKS_IN_WINDOW = 5_000, 50_000
 _ENDLESS = 2**62
 
 
@@ -36,10 +37,11 @@ def write_task_tables(
     }
     chosen: list[np.void] = []
     recorded = tasks = 0
+    most = MOST_TASKS_IN_WINDOW if options.queries else MOST_TASKS
     for batches in _recorded_batches(events, options.queries):
         recorded += len(batches)
         for batch in batches:
-            if tasks >= MOST_TASKS:
+            if tasks >= most:
                 break
             chosen.append(batch)
             tasks += max(len(kernels[int(batch["padded_to"])]), 1)

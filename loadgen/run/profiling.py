@@ -156,7 +156,7 @@ class Profiled(Unprofiled):
             drained = ", and any queue had that long to drain" * (outcome.plan.scenario is Scenario.SERVER)
             session.warn(
                 f"Starting and stopping the profiler held back the load for "
-                f" {format_duration(self._pauses_ns)}. "
+                f"{format_duration(self._pauses_ns)}. "
                 f"No query's latency includes that, but the duration and the throughput do{drained}."
             )
 

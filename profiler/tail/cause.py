@@ -65,7 +65,9 @@ def _queue(tail: Tail, setup: Setup, lead: str) -> Cause:
             advice = "Shorten or split such inputs"
             if setup.runs_on_host and setup.scenario == "Server":
                 advice += f", or let others pass them with --streams {2 * setup.streams}"
-            return Cause("slow_input", f"{lead}, behind {_inputs(culprits)}.", f"{advice}.")
+            return Cause(
+                "slow_input", f"{lead}, behind {_inputs(culprits)}.", _if_sure(culprits, f"{advice}.")
+            )
         return _stall(setup, f"{lead}, behind work that stalled")
     if tail.fill and (stage := tail.fill.slowest_stage) in _LESS_TO_COPY:
         text = f"{lead}, behind other queries' copies: {_DOING[stage]} takes longer than compute."
@@ -87,7 +89,8 @@ def _compute(tail: Tail, setup: Setup, part: str, lead: str) -> Cause:
             text = f"{lead}, because it yields {many:,.0f} tokens against {usual:,.0f}."
             return Cause("long_output", text, "Bound --ttft and --tpot, which do not grow with the output.")
     if culprits := _culprits(tail, lambda query: query.batch_samples):
-        return Cause("slow_input", f"{lead}, on {_inputs(culprits)}.", "Shorten or split such inputs.")
+        advice_on_inputs = _if_sure(culprits, "Shorten or split such inputs.")
+        return Cause("slow_input", f"{lead}, on {_inputs(culprits)}.", advice_on_inputs)
     if part.startswith(SPAN_PREFIX):
         return Cause("span", f"{lead}.", "--python shows the calls inside it.")
     if not tail.sees_inside:
@@ -98,6 +101,12 @@ def _compute(tail: Tail, setup: Setup, part: str, lead: str) -> Cause:
     if larger := _larger_batches(tail):
         return Cause("large_batch", f"{lead}{larger}.", f"Try --batch {max(setup.batch // 2, 1)}.")
     return Cause("variation", f"{lead}, with no input to blame.", _steadier(setup))
+
+
+def _if_sure(culprits: list[SlowInput], advice: str) -> str:
+    if any(each.seen > 1 for each in culprits):
+        return advice
+    return "Repeat each input, with a longer run or fewer --samples: only a slow input is slow every time."
 
 
 def _stall(setup: Setup, lead: str) -> Cause:

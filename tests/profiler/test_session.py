@@ -11,12 +11,13 @@ from npubench.errors import NpubenchError, UsageError
 from npubench.loadgen.run.config import read_options
 from npubench.loadgen.run.steps import Observer, execute
 from npubench.native.prof import Calls, ProfilerError
-from npubench.profiler import current_level, simulated_tables, span
+from npubench.profiler import current_level, operators_run, simulated_tables, span
 from npubench.profiler.acl_settings import settle
 from npubench.profiler.device_profiler import DeviceProfiler
 from npubench.profiler.host_events import read_spans
 from npubench.profiler.operators import analyse_operators
 from npubench.profiler.options import METRICS, ProfileOptions, read_profile_options
+from npubench.profiler.report import analyse
 from npubench.profiler.session import Session
 from npubench.profiler.session_file import read_session
 from npubench.profiler.simulated_profiler import SimulatedProfiler
@@ -238,7 +239,23 @@ def test_long_tables_are_cut_and_say_so(tmp_path, monkeypatch):
     monkeypatch.setattr(simulated_tables, "MOST_TASKS", 100)
     result = run(tmp_path, profile={})
     assert 100 <= len(tasks(tmp_path)) < 200
-    assert any("of 70 batches" in text for text in result.warnings)
+    assert not any("batches" in text for text in result.warnings)
+    whole, part = (analyse(path, count=1).operators for path in (tmp_path, tmp_path / "profile"))
+    assert whole.total_ns > 10 * part.total_ns
+    assert all("of 70 batches" in " ".join(each.notes) for each in (whole, part))
+
+
+def test_a_window_that_is_cut_short_is_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setattr(simulated_tables, "MOST_TASKS_IN_WINDOW", 100)
+    assert any("of the 50 batches" in text for text in run(tmp_path, profile={"queries": "0-49"}).warnings)
+
+
+@pytest.mark.parametrize("options", [{}, {"qps": 3000, "streams": 3, "batch": 4, "jitter": "20%"}])
+def test_busy_time_in_bounded_memory_equals_that_of_all_the_tasks(tmp_path, monkeypatch, options):
+    monkeypatch.setattr(operators_run, "_MOST_GAPS", 4)
+    run(tmp_path, profile={}, **options)
+    (summed,) = operators_run.operators_of_run(tmp_path / "events.bin").devices
+    assert [summed] == analyse_operators(tmp_path / "profile").devices
 
 
 def test_reusing_a_folder_replaces_the_profile_and_nothing_else(tmp_path):
@@ -260,4 +277,5 @@ def test_onnx_runtime_records_the_window_and_not_the_warm_up(tmp_path):
     onnx.save(onnx.parser.parse_model(text), tmp_path / "net.onnx")
     run(tmp_path / "out", str(tmp_path / "net.onnx"), {"queries": "5-11"}, device="cpu")
     assert sorted(row["OP Type"] for row in tasks(tmp_path / "out")) == ["Sin"] * 14 + ["Softmax"] * 7
-    assert not analyse_operators(tmp_path / "out").simulated
+    operators = analyse_operators(tmp_path / "out")
+    assert not operators.simulated and not operators.notes

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from npubench.native.log import Log, LogPaths
+from npubench.profiler import host_events
 from npubench.profiler.run_log import RunLog
 from npubench.profiler.tail import selection
 from npubench.profiler.tail.analysis import analyse_tail
@@ -117,10 +118,9 @@ def test_a_pause_inside_a_call_is_not_blamed_on_its_input(write):
 
 def test_a_long_input_that_ran_once_is_named_with_that_doubt(write):
     log = write(one_at_a_time(seventh_is_long, count=50), kind="function")
-    assert (
-        "sample 7, which takes 40.0 ms, 20 times the usual (seen once"
-        in find_cause(analyse_tail(log), log.setup).text
-    )
+    cause = find_cause(analyse_tail(log), log.setup)
+    assert "sample 7, which takes 40.0 ms, 20 times the usual (seen once" in cause.text
+    assert "fewer --samples" in cause.advice
 
 
 def test_a_long_input_is_told_from_the_others_in_its_batches(write):
@@ -189,6 +189,18 @@ def test_a_window_holds_only_its_queries_but_sees_what_came_before(write):
 def test_an_accuracy_phase_is_left_out_and_not_counted(write):
     queries = by_number(write([sample(40, 3, 0, 0, 9)], first=40))
     assert [(each.query, each.latency_ns) for each in queries.values()] == [(0, 9)]
+
+
+def test_spans_are_summed_alike_in_parts(write, tmp_path, monkeypatch):
+    monkeypatch.setattr(host_events, "_SPANS_AT_ONCE", 16)
+    records = [("name", [1], b"outer"), ("name", [2], b"inner")]
+    for seq in range(0, 800, 8):
+        records += [("span", [2, 0, 100 * seq + 5, 30, seq]), ("span", [1, 0, 100 * seq, 80, seq])]
+    write(records, kind="function")
+    (events,) = tmp_path.rglob("events.bin")
+    assert max(map(len, host_events._spans_in_parts(events))) <= 32
+    sums = [(each.count, each.total_ns, each.self_ns) for each in host_events.summarise_spans(events)]
+    assert sums == [(100, 8000, 5000), (100, 3000, 3000)]
 
 
 def test_spans_are_cut_out_of_compute_and_nested_ones_count_once(write):
