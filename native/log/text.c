@@ -105,3 +105,15 @@ char *nb_put_json_string(char *at, const uint8_t *text, size_t size) {
     *at++ = '"';
     return at;
 }
+
+char *nb_put_utf8(char *at, const uint8_t *text, size_t size) {
+    for (const uint8_t *end = text + size; text < end;) {
+        const uint8_t *start = text;
+        if (take_character(&text, end) == REPLACEMENT_CHARACTER) {
+            at = NB_PUT(at, "\xEF\xBF\xBD");
+        } else {
+            while (start < text) *at++ = (char)*start++;
+        }
+    }
+    return at;
+}

@@ -19,3 +19,6 @@ char *nb_put_hex(char *at, const uint8_t *data, size_t size);
 
 /* A quoted JSON string in ASCII, with U+FFFD for each byte that is not UTF-8; takes 6 * size + 2 bytes. */
 char *nb_put_json_string(char *at, const uint8_t *text, size_t size);
+
+/* The text, with U+FFFD for each byte that is not UTF-8; takes 3 * size bytes. */
+char *nb_put_utf8(char *at, const uint8_t *text, size_t size);

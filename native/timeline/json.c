@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "log/text.h"
+#include "timeline/escapes.h"
 #include "timeline/writer.h"
 
 #define EVENT_ROOM 384 /* an event's punctuation, keys and numbers */
@@ -49,8 +50,7 @@ static inline bool copy_plain(char *to, const char *from, size_t size) {
 }
 
 static char *put_string(char *at, nb_label text) {
-    if (!copy_plain(at + 1, text.data, text.size))
-        return nb_put_json_string(at, (const uint8_t *)text.data, text.size);
+    if (!copy_plain(at + 1, text.data, text.size)) return nb_put_quoted(at, text);
     at[0] = at[text.size + 1] = '"';
     return at + text.size + 2;
 }
@@ -73,8 +73,7 @@ static char *put_real(char *at, double value) {
 }
 
 static char *put_args(char *at, const nb_timeline_event *event) {
-    if (event->args_json.size)
-        return put_bytes(NB_PUT(at, ",\"args\":"), event->args_json.data, event->args_json.size);
+    if (event->args_json.size) return nb_put_json_text(NB_PUT(at, ",\"args\":"), event->args_json);
     if (!event->arg_count) return at;
     at = NB_PUT(at, ",\"args\":{");
     for (const nb_arg *arg = event->args; arg < event->args + event->arg_count; arg++) {

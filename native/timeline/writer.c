@@ -7,9 +7,8 @@
 nb_timeline *nb_timeline_open(nb_timeline_format format, int fd, int spool_fd) {
     nb_timeline *timeline = calloc(1, sizeof *timeline);
     if (!timeline) return NULL;
-    if (format != NB_TIMELINE_JSON) timeline->error = ENOTSUP;
-    timeline->format = &nb_timeline_json;
-    timeline->spool_fd = spool_fd;
+    timeline->format = format == NB_TIMELINE_JSON ? &nb_timeline_json : &nb_timeline_protobuf;
+    nb_sorter_init(&timeline->sorter, spool_fd, &timeline->error);
     timeline->output = (nb_buffer){.fd = fd, .error = &timeline->error};
     timeline->tracks = timeline->spellings = timeline->metadata =
         (nb_buffer){.fd = -1, .error = &timeline->error};
@@ -115,5 +114,6 @@ void nb_timeline_free(nb_timeline *timeline) {
     nb_buffer_free(&timeline->tracks);
     nb_buffer_free(&timeline->spellings);
     nb_buffer_free(&timeline->metadata);
+    nb_sorter_free(&timeline->sorter);
     free(timeline);
 }

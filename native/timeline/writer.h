@@ -1,6 +1,7 @@
 /* What writer.c, which checks and counts events, shares with the formats, which spell them. */
 #pragma once
 #include "timeline/buffer.h"
+#include "timeline/sorter.h"
 #include "timeline/timeline.h"
 
 typedef enum { NB_TRACK_PROCESS, NB_TRACK_SLICES, NB_TRACK_COUNTER } nb_track_kind;
@@ -27,11 +28,12 @@ typedef struct {
 } nb_timeline_spelling;
 
 extern const nb_timeline_spelling nb_timeline_json;
+extern const nb_timeline_spelling nb_timeline_protobuf;
 
 struct nb_timeline {
     const nb_timeline_spelling *format;
     int error;
-    int spool_fd;
+    nb_sorter sorter; /* the protobuf's */
     nb_buffer output;
     nb_buffer tracks; /* an array of nb_track; ids count from 1 */
     nb_buffer spellings;
