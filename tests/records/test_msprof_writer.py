@@ -79,7 +79,9 @@ def msprof_analyze(tmp_path_factory):
     """Huawei's tool, in an environment of its own. It exits 0 whatever happens, so its log is the verdict."""
     home = tmp_path_factory.mktemp("msprof-analyze")
     subprocess.run([sys.executable, "-m", "venv", home / "venv"], check=True)
-    subprocess.run([home / "venv/bin/pip", "install", "--quiet", "msprof-analyze==26.2.0"], check=True)
+    subprocess.run(
+        [home / "venv/bin/pip", "install", "--quiet", "--no-compile", "msprof-analyze==26.2.0"], check=True
+    )
 
     def errors_of(*arguments):
         process = subprocess.run(
@@ -103,15 +105,27 @@ def workbook_text(folder):
 
 
 @pytest.mark.outside
-@pytest.mark.parametrize("pipes", [SPLIT, JOINT, {}], ids=["910B", "310P", "no metrics"])
-def test_msprof_analyze_accepts_the_tables(tmp_path, msprof_analyze, pipes):
-    base, new = tmp_path / "base", tmp_path / "new"
-    write_tables(base, tasks(["fc"] * 20, pipes, 6825), simulated=True)
-    write_tables(new, tasks(["fc"] * 20, pipes, 9125), simulated=True)
+def test_msprof_analyze_accepts_what_profile_writes(tmp_path, msprof_analyze):
+    """The chips have the two layouts of pipes. The tool is slow to start, so one comparison reads both."""
+    base, new = tmp_path / "310P3/profile", tmp_path / "910B3/profile"
+    for folder in (base.parent, new.parent):
+        command = [
+            "profile",
+            "resnet18",
+            "--device",
+            f"sim:{folder.name}",
+            "--queries",
+            "0-2",
+            "--out",
+            folder,
+        ]
+        subprocess.run([sys.executable, "-I", "-m", "npubench", *command], check=True, capture_output=True)
     switches = "--enable_kernel_compare", "--enable_profiling_compare"
     assert msprof_analyze("compare", "-d", new, "-bp", base, *switches, "-o", tmp_path / "compared") == []
-    compared = workbook_text(tmp_path / "compared")
-    assert all(text in compared for text in ("MatMulV2", "<v>136.5</v>", "<v>182.5</v>"))
+    numbers = [float(text) for text in re.findall(r"<v>([\d.]+)</v>", workbook_text(tmp_path / "compared"))]
+    for folder in (base, new):
+        (matmul,) = (each for each in analyse_operators(folder).by_type if each.type == "MatMulV2")
+        assert pytest.approx(matmul.total_ns / 1000, abs=0.006) in numbers
     assert msprof_analyze("advisor", "all", "-d", new, "-o", tmp_path / "advice") == []
     assert workbook_text(tmp_path / "advice") and list((tmp_path / "advice").glob("*.html"))
 
