@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..device.ascend import Cann, UnavailableError, open_cann
+from ..device.ascend.cann import any_card_has_hung
 from ..errors import NpubenchError, UsageError
 from ..native.prof import Calls, Config, Mask, ProfilerError
 from .acl_profiler import AclProfiler
@@ -32,6 +33,7 @@ class CardProfiler(AclProfiler):
     ) -> None:
         super().__init__(devices, settings)
         self._runs_om = runs_om
+        self._puts_off_stop = self._is_stop_due = False
         self._cann: Cann | None = None
         self._raw: list[Path] = []
         self._unexported: list[Path] = []
@@ -67,7 +69,7 @@ class CardProfiler(AclProfiler):
             raise NpubenchError(f"card {device} was set, but this thread has no context on it")
 
     def _has_hung(self) -> bool:
-        return bool(self._cann and self._cann.has_hung)
+        return any_card_has_hung()
 
     def init(self, assignment: Assignment) -> None:
         super().init(assignment)
@@ -97,12 +99,27 @@ class CardProfiler(AclProfiler):
 
         return find
 
+    def expect_end(self) -> None:
+        # aclprofStop may wait for ever on a hung card, which is known only once the executor has drained.
+        self._puts_off_stop = self._runs_om
+
     def stop(self) -> None:
+        if self._puts_off_stop:
+            self._is_stop_due = True
+            return
         # The executor has already waited for the queries that count, and is busy with later ones.
         if not self._runs_om:
             with suppress(ProfilerError):  # this thread may have no device; a fault is its owner's to report
                 self._calls.synchronize_device()
         super().stop()
+
+    def release(self) -> None:
+        is_due, self._is_stop_due, self._puts_off_stop = self._is_stop_due, False, False
+        try:
+            if is_due:
+                self.stop()
+        finally:
+            super().release()
 
     def export(self) -> None:
         assert self._cann

@@ -35,6 +35,9 @@ class DeviceProfiler:
 
     def start(self) -> None: ...
 
+    def expect_end(self) -> None:
+        """No more work follows, so a `stop` may be put off until `release`."""
+
     def stop(self) -> None: ...
 
     def release(self) -> None: ...

@@ -62,12 +62,17 @@ class Cann(Runtime):
         _open.discard(self)
 
 
+def any_card_has_hung() -> bool:
+    """In this process, through whichever `Cann`."""
+    return any(cann.has_hung for cann in list(_open))
+
+
 def open_cann(devices: Iterable[int] = ()) -> Cann:
     """Raises UnavailableError if there is no usable card, or one of `devices` does not exist."""
     install = find_install()
     with _lock:
         # Freeing memory or resetting a device waits for its streams, with no time limit.
-        if any(cann.has_hung for cann in list(_open)):
+        if any_card_has_hung():
             raise NpubenchError("a card hung in an earlier run of this process: start a new process")
         libraries = _load(install)
         try:

@@ -110,14 +110,23 @@ class Profiled(Unprofiled):
         start, stop = (self._keeping_failure()(step) for step in (self._session.start, self._session.stop))
         try:
             if self._profile.queries:
-                with window(self._profile.queries, start, stop):
+                with window(self._profile.queries, start, stop), self._then_the_end():
                     yield
                 self._pauses_ns = sum(self._session.steps_ns.get(step, 0) for step in ("start", "stop"))
             else:
                 start()
-                yield
+                with self._then_the_end():
+                    yield
         finally:
             stop()
+
+    @contextmanager
+    def _then_the_end(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self._session.device:
+                self._session.device.expect_end()
 
     @contextmanager
     def _keeping_failure(self) -> Iterator[None]:

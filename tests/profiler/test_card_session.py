@@ -1,5 +1,6 @@
 """Sessions on the stand-in for CANN, which a process loads once. So each test starts its own."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -40,13 +41,13 @@ class Card:
             (home / "bin/msprof").write_text(text)
             (home / "bin/msprof").chmod(0o755)
 
-    def python(self, code, variables=(), **settings):
+    def python(self, code, variables=(), left=0, **settings):
         env = os.environ | self.cann.env(**settings) | dict(variables)
         ended = subprocess.run(
             [sys.executable, "-c", code], cwd=self.folder, env=env, capture_output=True, text=True, timeout=60
         )
         self.report = self.cann.report()
-        assert self.report.left == 0, ended.stderr
+        assert self.report.left == left, ended.stderr
         return ended
 
     def run(self, profile, **settings):
@@ -191,3 +192,58 @@ def test_a_second_profile_does_not_replace_the_first_in_profiling_dir(tmp_path, 
     first = stop()
     start("cpu")
     assert stop().parent == first == tmp_path
+
+
+COMMAND = "import sys; from npubench.cli.main import main; sys.argv[1:] = {!r}.split(); sys.exit(main())"
+MSTX = """#include <stdio.h>
+static void note(const char *call, const char *text) {
+    FILE *file = fopen("mstx.txt", "a");
+    fprintf(file, "%s %s\\n", call, text);
+    fclose(file);
+}
+void mstxMarkA(const char *text, void *stream) { note("mark", text); }
+unsigned long mstxRangeStartA(const char *text, void *stream) { note("begin", text); return 1; }
+void mstxRangeEnd(unsigned long range) { note("end", ""); }
+"""
+ON_TORCH_NPU = """
+import torch_npu
+from npubench.profiler import mark, span
+
+def infer(index):
+    with span("net"):
+        mark("half")
+"""
+
+
+def test_a_function_on_torch_npu_gets_the_cards_operators_and_its_spans_reach_mstx(card):
+    (card.folder / "torch_npu.py").write_text(
+        "class npu:\n    is_initialized = staticmethod(lambda: False)\n"
+    )
+    (card.folder / "f.py").write_text(ON_TORCH_NPU)
+    library = card.cann.homes["new"] / "lib64/libms_tools_ext.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=MSTX, text=True, check=True)
+    arguments = "profile f.py:infer --max-queries 70 --queries 5-7 --l2-cache --out out --json"
+    ended = card.python(COMMAND.format(arguments), left=1)  # the real torch_npu resets its card at exit
+    assert ended.returncode == 0, ended.stderr
+    report = json.loads(ended.stdout)
+    assert [(each["type"], each["total_ns"]) for each in report["operators"]] == [("Add", 2500)]
+    assert [(each["name"], each["count"]) for each in report["spans"]] == [("net", 3)]
+    assert card.told()["mask"] == "0xb7"
+    assert (card.folder / "mstx.txt").read_text() == "begin net\nmark half\nend \n" * 3
+
+
+@pytest.mark.parametrize("window", ["", "--queries 1-50"])
+def test_the_profiler_of_a_hung_card_is_left_alone(card, window):
+    code = COMMAND.format(f"profile m.om --device ascend --warmup 0 --timeout 1s --out out {window}")
+    env = os.environ | card.cann.env(hang=3)
+    ended = subprocess.run(
+        [sys.executable, "-c", code], cwd=card.folder, env=env, capture_output=True, timeout=60
+    )
+    assert ended.returncode == 3, ended.stderr
+    calls = card.cann.report().calls
+    assert "aclprofStart" in calls and not {"aclprofStop", "aclprofFinalize"} & set(calls)
+
+
+def test_a_failed_stop_at_the_end_of_a_run_is_told(card):
+    assert card.run({}, fail="aclprofStop") == 3
+    assert "aclprofStop" in (card.out / "result.json").read_text()
