@@ -123,11 +123,11 @@ def _cut_of(session: dict[str, Any] | None) -> str | None:
 
 def _add_operators(report: Report) -> None:
     session = report.session or {}
-    is_cut_short = _cut_of(session) and not session["window"]
-    if report.setup and report.setup.simulated and (is_cut_short or not session.get("complete")):
+    cut = None if session.get("window") else _cut_of(session)
+    if report.setup and report.setup.simulated and (cut or not session.get("complete")):
         report.operators = operators_of_run(report.source / _EVENTS)
-        if report.operators and is_cut_short:
-            report.operators.notes.append(f"These cover the whole run. {_cut_of(session)}")
+        if report.operators and cut:
+            report.operators.notes.extend(["These cover the whole run.", cut])
     elif session:
         try:
             report.operators = analyse_operators(report.source / PROFILE_FOLDER)
