@@ -32,7 +32,8 @@ def cut_run(log: RunLog, selection: Selection, since_ns: int, until_ns: int) -> 
     """The times are on the run's clock. A sample is inside them if it was in flight at any of them."""
     window = np.array([[since_ns, until_ns + 1]])
     is_narrowed = selection != Selection()
-    if not is_narrowed and since_ns <= -ENDLESS and until_ns >= ENDLESS:
+    is_all_time = since_ns <= -ENDLESS and until_ns >= ENDLESS
+    if is_all_time and not is_narrowed:
         return WHOLE
     chosen = _union(
         _seqs(rows[(rows["scheduled_ns"] <= until_ns) & (_ends(rows) > since_ns)]) for rows in _samples(log)
@@ -41,12 +42,22 @@ def cut_run(log: RunLog, selection: Selection, since_ns: int, until_ns: int) -> 
         return Cut(chosen, window, _size(chosen))
     if log.phase is None:
         raise UsageError(f"{log.events} has no timed queries for --queries or --slowest to choose from")
-    chosen = _narrowed(log, selection, chosen)
+    inside, chosen = chosen, _narrowed(log, selection, chosen)
     if not len(chosen):
+        if is_all_time:
+            raise UsageError(_nothing_chosen(log, selection, inside))
         return Cut(_NONE, _NONE)
     kept = _union([chosen, *_waited_behind(log, chosen)])
     lives = (_lives(rows[_holds(kept, rows["seq"])]) for rows in _samples(log))
     return Cut(kept, _union(lives), _size(chosen))
+
+
+def _nothing_chosen(log: RunLog, selection: Selection, seqs: Numbers) -> str:
+    assert log.phase
+    last = (int(seqs[-1, 1]) - 1 - log.phase.first_seq) // log.phase.samples_per_query if len(seqs) else -1
+    if selection.queries and selection.queries[0] > last >= 0:
+        return f"--queries begins at {selection.queries[0]}, and the last query of {log.events} is {last}"
+    return f"{log.events} has no answered query for --queries or --slowest to choose"
 
 
 def _union(parts: Iterable[Numbers]) -> Numbers:
