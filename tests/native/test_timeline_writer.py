@@ -102,6 +102,7 @@ def test_every_kind_of_event(name, tmp_path, perfetto):
     assert counter_names == [("Latency ms", "host " + AWKWARD)]
     assert places == [(AWKWARD, "c", "one", "host " + AWKWARD), ("kernel", None, "two", "device")]
     del args["list"]
+    args["odd"] = "\\u0001"  # Perfetto shows a control character as its escape
     assert dict(arguments) == {**args, "list[0]": 1, "list[1].x": 2.5}
     assert samples == [(2000, 100, "host " + AWKWARD), (2050, 100, "host " + AWKWARD)]
     if name.endswith(".pftrace"):  # Perfetto skips JSON's metadata
