@@ -1,0 +1,309 @@
+#include "foreign/json.h"
+
+enum { MAX_DEPTH = 100, MAX_LOOKAHEAD = 1 << 16, MAX_KEY = 128 };
+
+static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+static bool ends_value(char c) { return c == ',' || c == '}' || c == ']' || c == ':'; }
+
+static void put(nb_json *json, const char *text, size_t size) {
+    memcpy(json->out, text, size);
+    json->out += size;
+}
+
+/* The code unit of the \uXXXX at `at`, or -1. */
+static int escaped_unit(const char *at, const char *end) {
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u') return -1;
+    int unit = 0;
+    for (int i = 2; i < 6; i++) {
+        int letter = at[i] | 0x20;
+        if (!is_digit(at[i]) && (letter < 'a' || letter > 'f')) return -1;
+        unit = unit * 16 + (is_digit(at[i]) ? at[i] - '0' : letter - 'a' + 10);
+    }
+    return unit;
+}
+
+static bool is_high_surrogate(int unit) { return unit >= 0xD800 && unit < 0xDC00; }
+static bool is_low_surrogate(int unit) { return unit >= 0xDC00 && unit < 0xE000; }
+
+/* 0 for what RFC 3629 forbids: overlong forms, surrogates and anything past U+10FFFF. */
+static size_t utf8_size(const char *text, const char *end) {
+    const unsigned char *at = (const unsigned char *)text;
+    size_t size = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
+    if (at[0] < 0xC2 || at[0] > 0xF4 || (size_t)(end - text) < size) return 0;
+    for (size_t i = 1; i < size; i++)
+        if ((at[i] & 0xC0) != 0x80) return 0;
+    if (at[1] < (at[0] == 0xE0 ? 0xA0 : at[0] == 0xF0 ? 0x90 : 0x80)) return 0;
+    return at[1] > (at[0] == 0xED ? 0x9F : at[0] == 0xF4 ? 0x8F : 0xBF) ? 0 : size;
+}
+
+static void keep(nb_json *json, size_t size) {
+    put(json, json->at, size);
+    json->at += size;
+}
+
+static void replace(nb_json *json, size_t size, const char *text, nb_foreign_repair repair) {
+    put(json, text, strlen(text));
+    json->at += size;
+    json->repaired[repair] = true;
+}
+
+#define REPLACEMENT "\xEF\xBF\xBD"
+
+static void copy_escape(nb_json *json) {
+    int unit = escaped_unit(json->at, json->end);
+    if (is_high_surrogate(unit) && is_low_surrogate(escaped_unit(json->at + 6, json->end)))
+        keep(json, 12);
+    else if (is_high_surrogate(unit) || is_low_surrogate(unit))
+        replace(json, 6, REPLACEMENT, NB_FOREIGN_INVALID_UTF8);
+    else if (unit == 0)
+        replace(json, 6, REPLACEMENT, NB_FOREIGN_CONTROL_CHARACTERS);
+    else if (unit > 0)
+        keep(json, 6);
+    else if (json->end - json->at > 1 && json->at[1] && strchr("\"\\/bfnrt", json->at[1]))
+        keep(json, 2);
+    else
+        replace(json, 1, "\\\\", NB_FOREIGN_UNESCAPED_TEXT);
+}
+
+/* One character that is not plain ASCII. */
+static void copy_special(nb_json *json) {
+    unsigned char c = (unsigned char)*json->at;
+    size_t size = 0;
+    if (c == '\\') {
+        copy_escape(json);
+    } else if (c == '"') {
+        replace(json, 1, "\\\"", NB_FOREIGN_UNESCAPED_TEXT);
+    } else if (c < 0x20) {
+        char escape[] = {'\\', 'u', '0', '0', "01"[c >> 4], "0123456789abcdef"[c & 15], 0};
+        replace(json, 1, c ? escape : REPLACEMENT, NB_FOREIGN_CONTROL_CHARACTERS);
+    } else if ((size = utf8_size(json->at, json->end)) != 0) {
+        keep(json, size);
+    } else {
+        replace(json, 1, REPLACEMENT, NB_FOREIGN_INVALID_UTF8);
+    }
+}
+
+static void copy_plain(nb_json *json) {
+    const char *at = json->at, *end = json->end;
+    char *out = json->out;
+    while (at < end && (signed char)*at >= 0x20 && *at != '"' && *at != '\\') *out++ = *at++;
+    json->at = at;
+    json->out = out;
+}
+
+/* Whether `"key":` starts at `at`, or may once more input has come. */
+static bool is_key(const char *at, const char *end) {
+    if (*at != '"') return false;
+    for (const char *next = at + 1; next - at < MAX_KEY; next++) {
+        if (next == end) return true;
+        if (*next == ',' || *next == '}') return false;
+        if (*next != '"') continue;
+        const char *after = nb_json_skip_space(next + 1, end);
+        return next > at + 1 && (after == end || *after == ':');
+    }
+    return false;
+}
+
+/* A quote ends a string only if what follows could follow one. */
+static bool may_follow_string(const char *at, const char *end) {
+    at = nb_json_skip_space(at, end);
+    return at == end || ends_value(*at) || is_key(at, end);
+}
+
+/* LoadGen quotes some strings twice, and escapes nothing inside. json->at is after the first two quotes. */
+static nb_json_outcome copy_doubled(nb_json *json) {
+    for (const char *start = json->at; json->at - start < MAX_LOOKAHEAD;) {
+        copy_plain(json);
+        if (json->end - json->at < 3) return NB_JSON_CUT;
+        if (json->at[0] == '"' && json->at[1] == '"' && (json->at[2] == ',' || json->at[2] == '}')) {
+            replace(json, 2, "\"", NB_FOREIGN_DOUBLED_QUOTES);
+            return NB_JSON_WHOLE;
+        }
+        if (json->at[0] == '\n' && json->at[1] == '{') break;
+        copy_special(json);
+    }
+    return NB_JSON_BROKEN;
+}
+
+static nb_json_outcome copy_string(nb_json *json, bool is_value) {
+    keep(json, 1);
+    if (is_value && json->at < json->end && *json->at == '"' && !may_follow_string(json->at + 1, json->end)) {
+        json->at++;
+        return copy_doubled(json);
+    }
+    for (;;) {
+        copy_plain(json);
+        if (json->at == json->end) return NB_JSON_CUT;
+        if (*json->at == '"' && (!is_value || may_follow_string(json->at + 1, json->end))) break;
+        copy_special(json);
+    }
+    keep(json, 1);
+    return NB_JSON_WHOLE;
+}
+
+static const char *skip_digits(const char *at, const char *end) {
+    while (at < end && is_digit(*at)) at++;
+    return at;
+}
+
+static bool is_number(const char *at, const char *end) {
+    const char *digits = at + (*at == '-');
+    at = skip_digits(digits, end);
+    if (at == digits || (*digits == '0' && at > digits + 1)) return false;
+    if (at < end && *at == '.') {
+        digits = at + 1;
+        at = skip_digits(digits, end);
+        if (at == digits) return false;
+    }
+    if (at < end && (*at | 0x20) == 'e') {
+        digits = at + 1 + (at + 1 < end && (at[1] == '+' || at[1] == '-'));
+        at = skip_digits(digits, end);
+        if (at == digits) return false;
+    }
+    return at == end;
+}
+
+static bool is_in_word(char c) {
+    return is_digit(c) || c == '.' || c == '-' || c == '+' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+static nb_json_outcome copy_word(nb_json *json) {
+    const char *end = json->at;
+    while (end < json->end && is_in_word(*end)) end++;
+    if (end == json->end) return NB_JSON_CUT;
+    nb_json_text word = {json->at, (size_t)(end - json->at)};
+    if (!word.size) return NB_JSON_BROKEN;
+    bool valid = is_number(word.at, end) || nb_json_is(word, "true") || nb_json_is(word, "false") ||
+                 nb_json_is(word, "null");
+    if (!valid) replace(json, 0, "\"", NB_FOREIGN_BARE_WORDS);
+    keep(json, word.size);
+    if (!valid) put(json, "\"", 1);
+    return NB_JSON_WHOLE;
+}
+
+static bool has_more(nb_json *json) {
+    json->at = nb_json_skip_space(json->at, json->end);
+    return json->at < json->end;
+}
+
+static nb_json_outcome copy_key(nb_json *json, nb_json_text *key) {
+    if (*json->at != '"') return NB_JSON_BROKEN;
+    key->at = json->out + 1;
+    if (copy_string(json, false) != NB_JSON_WHOLE || !has_more(json)) return NB_JSON_CUT;
+    key->size = (size_t)(json->out - 1 - key->at);
+    if (*json->at != ':') return NB_JSON_BROKEN;
+    keep(json, 1);
+    return has_more(json) ? NB_JSON_WHOLE : NB_JSON_CUT;
+}
+
+static nb_json_outcome copy_container(nb_json *json, int depth);
+
+static nb_json_outcome copy_value(nb_json *json, int depth) {
+    if (*json->at == '"') return copy_string(json, true);
+    if (*json->at != '{' && *json->at != '[') return copy_word(json);
+    return depth < MAX_DEPTH ? copy_container(json, depth + 1) : NB_JSON_BROKEN;
+}
+
+static nb_json_outcome copy_container(nb_json *json, int depth) {
+    bool is_object = *json->at == '{';
+    const char *closer = is_object ? "}" : "]";
+    keep(json, 1);
+    for (size_t count = 0;; count++) {
+        size_t commas = 0;
+        for (; has_more(json) && *json->at == ','; json->at++) commas++;
+        if (json->at == json->end) return NB_JSON_CUT;
+        if (*json->at == *closer) {
+            if (commas) json->repaired[NB_FOREIGN_COMMAS] = true;
+            keep(json, 1);
+            return NB_JSON_WHOLE;
+        }
+        /* The next event, or the end of what holds this, where a member should be. */
+        if (*json->at == '}' || *json->at == ']' || (is_object && commas && *json->at == '{')) {
+            replace(json, 0, closer, NB_FOREIGN_BRACKETS);
+            return NB_JSON_WHOLE;
+        }
+        if (is_object && *json->at == '{' && json->repaired[NB_FOREIGN_BRACKETS]) {
+            put(json, closer, 1);
+            return NB_JSON_WHOLE;
+        }
+        if (commas != (count > 0)) json->repaired[NB_FOREIGN_COMMAS] = true;
+        if (count) put(json, ",", 1);
+        nb_json_member member = {0};
+        nb_json_outcome outcome = is_object ? copy_key(json, &member.key) : NB_JSON_WHOLE;
+        member.value.at = json->out;
+        if (outcome == NB_JSON_WHOLE) outcome = copy_value(json, depth);
+        if (outcome != NB_JSON_WHOLE) return outcome;
+        member.value.size = (size_t)(json->out - member.value.at);
+        if (depth == 0 && json->member_count++ < NB_JSON_MEMBERS) json->members[count] = member;
+    }
+}
+
+nb_json_outcome nb_json_copy(nb_json *json, nb_json_text text, char *out) {
+    json->at = text.at;
+    json->end = text.at + text.size;
+    json->out = out;
+    json->member_count = 0;
+    memset(json->repaired, 0, sizeof json->repaired);
+    return copy_container(json, 0);
+}
+
+static char *put_utf8(char *out, int point) {
+    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+    *out++ = (char)((more ? 0xFF80 >> more : 0) | point >> 6 * more);
+    while (more--) *out++ = (char)(0x80 | (point >> 6 * more & 0x3F));
+    return out;
+}
+
+char *nb_json_decode(char *out, nb_json_text value) {
+    if (!value.size) return out;
+    nb_json_text text = nb_json_unquoted(value);
+    if (text.at == value.at || !memchr(text.at, '\\', text.size)) return mempcpy(out, text.at, text.size);
+    for (const char *at = text.at, *end = at + text.size; at < end;) {
+        int unit = escaped_unit(at, end);
+        if (is_high_surrogate(unit)) {
+            out = put_utf8(out, 0x10000 + (unit - 0xD800) * 1024 + escaped_unit(at + 6, end) - 0xDC00);
+            at += 12;
+        } else if (unit >= 0) {
+            out = put_utf8(out, unit);
+            at += 6;
+        } else if (*at == '\\') {
+            static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+            *out++ = meanings[strchr(letters, at[1]) - letters];
+            at += 2;
+        } else {
+            *out++ = *at++;
+        }
+    }
+    return out;
+}
+
+bool nb_json_thousandths(nb_json_text value, int64_t *result) {
+    const int64_t limit = INT64_C(1) << 62;
+    value = nb_json_unquoted(value);
+    if (!value.size) return false;
+    const char *end = value.at + value.size, *digits = nb_json_skip_space(value.at, end);
+    bool negative = digits < end && *digits == '-';
+    digits += negative;
+    const char *point = skip_digits(digits, end);
+    const char *last = point < end && *point == '.' ? skip_digits(point + 1, end) : point, *at = last;
+    if (point == digits && last <= point + 1) return false;
+    int64_t exponent = 0;
+    if (end - at > 1 && (*at | 0x20) == 'e') {
+        bool down = at[1] == '-';
+        for (at += 1 + (down || at[1] == '+'); at < end && is_digit(*at) && exponent < 100; at++)
+            exponent = exponent * 10 + (*at - '0');
+        if (down) exponent = -exponent;
+    }
+    if (nb_json_skip_space(at, end) != end) return false;
+    int64_t sum = 0;
+    at = digits;
+    /* The digit at place 0 is the first that does not fit, and rounds the rest. */
+    for (int64_t place = point - digits + exponent + 3; place >= 0; place--) {
+        if (at == point && at < last) at++;
+        int digit = at < last ? *at++ - '0' : 0;
+        if (place && sum >= limit / 10) return false;
+        sum = place ? sum * 10 + digit : sum + (digit >= 5);
+    }
+    *result = negative ? -sum : sum;
+    return true;
+}
