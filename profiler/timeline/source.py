@@ -50,5 +50,5 @@ class Source(Protocol):
     def write(self, writer: Writer, *, origin_ns: int, window: Window) -> Report:
         """Write each event at its own time less `origin_ns`.
 
-        Calls into C stay short, with `writer.check()` between them, so that Ctrl-C and a full disk are noticed.
+        Short calls into C, with `writer.check()` between them, let Ctrl-C and a full disk be noticed.
         """

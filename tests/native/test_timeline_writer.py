@@ -14,8 +14,8 @@ from npubench.native.timeline import AsyncStep, Counts, FlowStep, Writer
 FORMATS = ["t.json", "t.pftrace"]
 AWKWARD = 'a "b" \\ \n\t é 中 😀'
 HOUR = 3_600_000_000_000
-ARROWS = """select a.name a, b.name b from flow join slice a on a.id = slice_out join slice b on b.id = slice_in
-            order by 1, 2"""
+ARROWS = """select a.name a, b.name b from flow join slice a on a.id = slice_out
+            join slice b on b.id = slice_in order by 1, 2"""
 
 
 @contextmanager
@@ -90,9 +90,10 @@ def test_every_kind_of_event(name, tmp_path, perfetto):
         """select s.name s, category, t.name t, p.name p from slice s join thread_track k on k.id = track_id
            join thread t using (utid) join process p using (upid) where ts in (100, 1100) order by ts""",
         """select substr(key, instr(key, '.') + 1) k, coalesce(int_value, real_value, string_value) v
-           from args join slice using (arg_set_id) where ts = 100 and (key like 'args.%' or key like 'debug.%')""",
-        """select ts, dur, p.name from slice s join process_track k on k.id = track_id join process p using (upid)
-           where s.name = 'Sample' order by ts""",
+           from args join slice using (arg_set_id)
+           where ts = 100 and (key like 'args.%' or key like 'debug.%')""",
+        """select ts, dur, p.name from slice s join process_track k on k.id = track_id
+           join process p using (upid) where s.name = 'Sample' order by ts""",
         "select str_value from metadata where name like '%simulated'",
     )
     assert (seen.losses, seen.unfinished, seen.slices) == ({}, 0, 10)

@@ -1,0 +1,44 @@
+"""Tells runs from other tools' traces, and opens each."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...errors import UsageError
+from .source import Selection, Source
+
+_EVENTS = "events.bin"
+
+
+def open_sources(paths: Sequence[Path], selection: Selection) -> list[Source]:
+    """The paths and the selection are checked first, since opening a large trace takes a while."""
+    seen: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"{path} does not exist")
+        identity = _events_of(path) or path
+        if any(identity.samefile(earlier) for earlier in seen):
+            raise UsageError(f"{path} is given twice")
+        seen.append(identity)
+    if selection != Selection() and not any(map(_events_of, paths)):
+        option = "--queries" if selection.queries else "--slowest"
+        raise UsageError(
+            f"{option} has no effect without a run folder; cut other traces with --start and --end"
+        )
+    return [source for path in paths for source in _open(path, selection)]
+
+
+def _events_of(path: Path) -> Path | None:
+    """A run's event log. One that LoadGen's API wrote has the prefix and suffix of its other logs."""
+    if path.is_dir():
+        return path / _EVENTS if (path / _EVENTS).is_file() else None
+    return path if path.match("*events*.bin") else None
+
+
+def _open(path: Path, selection: Selection) -> Sequence[Source]:
+    if _events_of(path):
+        from .run import open_run
+
+        return [open_run(path, selection)]
+    from .foreign import open_foreign
+
+    return open_foreign(path)

@@ -1,0 +1,120 @@
+"""The exported file: its format, and that it appears whole or not at all."""
+
+import errno
+import os
+import secrets
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ...errors import NpubenchError, UsageError
+from ...native.timeline import Writer
+
+FORMATS = ("json", "json.gz", "pftrace")
+_FASTEST_LEVEL = 1
+_GZIP_WINDOW = 16 + zlib.MAX_WBITS
+_PIPE_BYTES = 1 << 16
+_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
+
+def format_of(output: Path) -> str:
+    for ending in FORMATS:
+        if output.name.lower().endswith(f".{ending}"):
+            return ending
+    raise UsageError(f"the output's name must end in .json, .json.gz or .pftrace, and is {output}")
+
+
+def check_output(output: Path, sources: Sequence[Path]) -> None:
+    """Refuses what could not be written, or would replace a source, before any source is read."""
+    format_of(output)
+    folder = Path(os.path.realpath(output)).parent
+    if not folder.is_dir():
+        raise UsageError(f"cannot write {output}: there is no folder {folder}")
+    if not os.path.lexists(os.path.realpath(output)):
+        return
+    if not output.is_file():
+        raise UsageError(f"cannot write {output}: it exists, and is not a regular file")
+    for source in sources:
+        if any(file.samefile(output) for file in _files_of(source)):
+            part = "part of the source" if source.is_dir() else "the source"
+            raise UsageError(f"the output {output} would replace {part} {source}; give -o another name")
+
+
+def _files_of(source: Path) -> Iterator[Path]:
+    if source.is_file():
+        yield source
+    visited = set()
+    for folder, subfolders, names in os.walk(source, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        yield from filter(os.path.isfile, (Path(folder, name) for name in names))
+
+
+@contextmanager
+def writing(output: Path) -> Iterator[Writer]:
+    """The output takes its name only when the block ends well. A link to it stays a link."""
+    kind = format_of(output)
+    target = Path(os.path.realpath(output))
+    partial = target.with_name(f".npubench-{secrets.token_hex(6)}.partial")
+    try:
+        with ExitStack() as stack:
+            file = stack.enter_context(_create(partial, output))
+            if kind == "pftrace":
+                spool = stack.enter_context(tempfile.TemporaryFile(dir=target.parent))
+                writer = Writer(file.fileno(), protobuf_spool_fd=spool.fileno())
+            else:
+                writer = Writer(
+                    stack.enter_context(_compressing(file)) if kind == "json.gz" else file.fileno()
+                )
+            yield writer
+            writer.finish()
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        if error.errno in _DISK_ERRORS:
+            raise NpubenchError(f"cannot write {output}: {error.strerror}") from None
+        raise
+    finally:
+        if os.path.lexists(partial):
+            partial.unlink()
+
+
+def _create(partial: Path, output: Path) -> BinaryIO:
+    try:
+        return partial.open("xb")
+    except OSError as error:
+        failure = NpubenchError if error.errno in _DISK_ERRORS else UsageError
+        raise failure(f"cannot write {output}: {error.strerror}") from None
+
+
+@contextmanager
+def _compressing(file: BinaryIO) -> Iterator[int]:
+    """A pipe to Python's zlib on a second thread, so that the build needs no library."""
+    from_writer, to_compressor = os.pipe()
+
+    def compress() -> None:
+        # After a failure the pipe closes, which stops the writer.
+        with open(from_writer, "rb", buffering=0) as pipe:
+            compressor = zlib.compressobj(_FASTEST_LEVEL, wbits=_GZIP_WINDOW)
+            while chunk := pipe.read(_PIPE_BYTES):
+                file.write(compressor.compress(chunk))
+            file.write(compressor.flush())
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            compressed = pool.submit(compress)
+            yield to_compressor
+        except BrokenPipeError:
+            compressed.result()
+            raise
+        finally:
+            os.close(to_compressor)
+        compressed.result()
