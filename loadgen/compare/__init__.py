@@ -1,0 +1,1 @@
+"""Did it get slower? docs/compare.md gives the method."""

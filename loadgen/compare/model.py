@@ -1,0 +1,83 @@
+"""What a comparison found: plain data, and its JSON. docs/compare.md describes each key."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+FORMAT = 1
+CONFIDENCE = 0.95
+Verdict = Literal["same", "faster", "slower", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Side:
+    source: str
+    runs: int
+    verdict: str | None
+    """VALID only if every run is. None for msprof's output."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One metric on both sides. Changes are fractions: NEW / BASE - 1."""
+
+    metric: str
+    unit: str
+    """`ns`, or a rate such as `samples/s`, of which more is faster."""
+    verdict: Verdict
+    base: float
+    new: float
+    change: float
+    interval: tuple[float, float]
+    base_runs: list[float]
+    new_runs: list[float]
+    repeats_needed: int | None = None
+    """On each side. None if it is decided, or if no practical number would decide."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    base: str
+    new: str
+
+
+@dataclass(frozen=True)
+class MovedOperator:
+    type: str
+    base_ns: int
+    new_ns: int
+    change: float | None
+    """None if BASE has no such operator."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    reason: str
+    """Why, in a sentence or two; for an inconclusive one, what would decide."""
+    simulated: bool
+    scenario: str | None
+    threshold: float
+    base: Side
+    new: Side
+    metrics: list[Change]
+    """The one that decided comes first. Empty if an INVALID side has no figures."""
+    differences: list[Difference] = field(default_factory=list)
+    operators: list[MovedOperator] = field(default_factory=list)
+    """The largest move first."""
+    operators_per: str | None = None
+    """What their times are for, `sample` or `capture`. None if a side has no operators."""
+    notes: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        first = self.metrics[0] if self.metrics else None
+        return {
+            "format": FORMAT,
+            "verdict": self.verdict,
+            "metric": first and first.metric,
+            "change": first and first.change,
+            "interval": first and list(first.interval),
+            "confidence": CONFIDENCE,
+            "repeats_needed": first.repeats_needed if first and self.verdict == "inconclusive" else None,
+            **asdict(self),
+        }
