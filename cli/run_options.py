@@ -51,7 +51,7 @@ class GroupedHelp(TyperCommand):
             if record := parameter.get_help_record(ctx):
                 fallback = "Options" if record[0].startswith("-") else "Arguments"
                 group = groups.setdefault(getattr(parameter, "rich_help_panel", None) or fallback, [])
-                group.append((record[0].removesuffix(" <str>"), record[1]))
+                group.append((record[0].removesuffix(" <str>").removesuffix(" <list[str]>"), record[1]))
         width = max(len(names) for records in groups.values() for names, _ in records)
         for title, records in groups.items():
             with formatter.section(title):

@@ -34,7 +34,7 @@ def trace_export(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             show_default=False,
             help="Run folders, msprof or torch_npu output, and Chrome traces, plain or gzipped.",
         ),
