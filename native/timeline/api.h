@@ -36,7 +36,8 @@ typedef struct {
     const nb_arg *args;
     size_t arg_count;
     nb_label args_json; /* instead of `args`: the text of a valid JSON object, in valid UTF-8 */
-    /* Slices only. An id is one arrow, from the start of one slice to the start of one that is no earlier. */
+    /* Slices only. An id is one arrow, from the start of one slice to the start of one that is no earlier.
+     * If both begin together, write first the one that it leaves, or Perfetto drops the arrow from JSON. */
     const uint64_t *flows_out;
     size_t flows_out_count;
     const uint64_t *flows_in;
