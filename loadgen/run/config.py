@@ -33,7 +33,14 @@ def read_options(arguments: Mapping[str, Any]) -> Options:
         parsed.setdefault("device", values.Device("ascend"))
     if "qps" in parsed:
         parsed.setdefault("scenario", Scenario.SERVER)
-    return Options(**{FIELD_NAMES[name]: value for name, value in parsed.items()}, given=given)
+    # The load changes fastest, since the system stays open for that.
+    sweep = {
+        name: parsed[name]
+        for name in ("batch", "streams", "qps")
+        if isinstance(parsed.get(name), values.Several)
+    }
+    parsed |= {name: several[0] for name, several in sweep.items()}
+    return Options(**{FIELD_NAMES[name]: value for name, value in parsed.items()}, given=given, sweep=sweep)
 
 
 def _read_config(path: Path) -> tuple[dict[str, Any], dict[str, str]]:

@@ -1,4 +1,4 @@
-"""The folder that a run writes to. Only a run's own six files in it are ever touched."""
+"""The folder that a run writes to. Only what npubench itself wrote there is ever touched."""
 
 import fcntl
 import itertools
@@ -13,6 +13,8 @@ from typing import Any
 
 from ...errors import NpubenchError, UsageError
 from ...native.log import LogPaths
+from ...profiler.session_file import remove_earlier_profile, remove_files
+from ...records.series import INDEX_FILE, subfolders_of
 
 RESULT_FILE = "result.json"
 DEFAULT_PARENT = Path("npubench-runs")
@@ -57,19 +59,40 @@ def replacing_result(folder: Path) -> Iterator[None]:
     path = folder / RESULT_FILE
     earlier = path.read_bytes() if path.is_file() else None
     path.unlink(missing_ok=True)
+    is_replaced = True
     try:
         yield
     except UsageError:
+        is_replaced = False
         if earlier is not None:
-            _write_whole(path, earlier)
+            write_whole(path, earlier)
         raise
+    finally:
+        if is_replaced:
+            with suppress(NpubenchError):  # the index stays for the next run, and this one is not lost
+                clear_series(folder)
+
+
+def clear_run(folder: Path) -> None:
+    remove_files([path for path in (folder / RESULT_FILE, *LogPaths.in_folder(folder)) if not path.is_dir()])
+    remove_earlier_profile(folder)
+
+
+def clear_series(folder: Path, *, but: str = "") -> None:
+    """Removes the runs of an earlier sweep, and those of their subfolders that hold nothing else."""
+    for subfolder in subfolders_of(folder):
+        if subfolder.name != but:
+            clear_run(subfolder)
+            clear_series(subfolder)
+            _remove_if_empty(subfolder)
+    remove_files([folder / INDEX_FILE])
 
 
 def write_result(folder: Path, document: dict[str, Any]) -> None:
-    _write_whole(folder / RESULT_FILE, json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")
+    write_whole(folder / RESULT_FILE, json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")
 
 
-def _write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes) -> None:
     """A reader sees all of the file or none of it."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -28,6 +28,8 @@ _precision = values.choice(
     {name: name for name in ("fp16", "bf16", "fp32", "int8")}, float16="fp16", bfloat16="bf16", float32="fp32"
 )
 _queries = values.count(1, 10**11)
+_rates = values.one_or_several(values.rate)
+_widths = values.one_or_several(values.count(1, 65_536))
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,12 @@ class Options:
     ] = Mode.PERFORMANCE
     qps: Annotated[
         float | None,
-        Option(_LOAD, "RATE", values.rate, "Mean queries a second, at random times. Implies server."),
+        Option(
+            _LOAD,
+            "RATE,...",
+            _rates,
+            "Mean queries a second, at random times. Implies server. A list sweeps.",
+        ),
     ] = None
     latency_ns: Annotated[
         int | None, Option(_LOAD, "TIME", values.positive_duration, "Bound on latency, such as 15ms.")
@@ -102,6 +109,9 @@ class Options:
             _LENGTH, "TIME", values.positive_duration, "Fail if a query goes unanswered this long (1min+)."
         ),
     ] = None
+    repeat: Annotated[
+        int, Option(_LENGTH, "N", values.count(1, 1000), "Run each setting N times, and report medians (1).")
+    ] = 1
 
     device: Annotated[
         values.Device,
@@ -122,14 +132,14 @@ class Options:
         float, Option(_SYSTEM, "PERCENT", values.jitter, "Vary simulated compute times, as in 5% (0).")
     ] = 0.0
     batch: Annotated[
-        int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Largest batch (1, or an .om's largest).")
+        int | None, Option(_SYSTEM, "N,...", _widths, "Largest batch (1, or an .om's largest).")
     ] = None
     batch_wait_ns: Annotated[
         int, Option(_SYSTEM, "TIME", values.duration, "Longest wait to fill a batch (0).")
     ] = 0
-    streams: Annotated[
-        int | None, Option(_SYSTEM, "N", values.count(1, 65_536), "Parallel streams or threads (1).")
-    ] = None
+    streams: Annotated[int | None, Option(_SYSTEM, "N,...", _widths, "Parallel streams or threads (1).")] = (
+        None
+    )
     allocator: Annotated[
         str, Option(_SYSTEM, "NAME", _allocator, "The pool for device buffers: ge (the default) or torch.")
     ] = "ge"
@@ -186,6 +196,12 @@ class Options:
 
     given: Mapping[str, str] = field(default_factory=dict)
     """The options that were set, each as a message names it: `--qps`, or `run.yaml, line 3: qps`."""
+    sweep: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The options that were given lists, the slowest to change first. Their fields hold the first value."""
+
+    @property
+    def is_series(self) -> bool:
+        return bool(self.sweep) or self.repeat > 1
 
     @property
     def width(self) -> int:
@@ -197,7 +213,11 @@ class Options:
         return bool(self.latency_ns or self.ttft_ns or self.tpot_ns)
 
 
-FIELD_NAMES = {each.name.removesuffix("_ns"): each.name for each in fields(Options) if each.name != "given"}
+FIELD_NAMES = {
+    each.name.removesuffix("_ns"): each.name
+    for each in fields(Options)
+    if each.name not in ("given", "sweep")
+}
 _HINTS = get_type_hints(Options, include_extras=True)
 OPTIONS: dict[str, Option] = {
     name: _HINTS[attribute].__metadata__[0] for name, attribute in FIELD_NAMES.items()

@@ -1,6 +1,6 @@
 """Turns however a run ended into a Result, and leaves a whole run folder behind."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,9 +28,11 @@ class Recorder:
     warnings: list[str] = field(default_factory=list)
     logs_written: bool = False
     result: Result | None = None
+    before_writing: Callable[[], None] = field(default=lambda: None)
 
     @contextmanager
     def writing_logs(self) -> Iterator[None]:
+        self.before_writing()
         written_before, self.logs_written = self.logs_written, True
         try:
             yield
@@ -64,7 +66,7 @@ class Recorder:
         found = [*self.warnings, *outcome.warnings, *(doubts(performance) if performance else [])]
         result = replace(result, warnings=list(dict.fromkeys(found)))
         if outcome.system_failed or outcome.exception:
-            failure = _sentence(outcome.faults[0]) if outcome.faults else _cause(outcome.exception)
+            failure = _sentence(outcome.faults[0]) if outcome.faults else cause_of(outcome.exception)
             result = replace(result, failure=failure, reasons=result.reasons or [failure])
         return self._save(result)
 
@@ -73,7 +75,7 @@ class Recorder:
 
         `raised` is the measured code's own exception, if `error` only reports it.
         """
-        failure = _cause(error)
+        failure = cause_of(error)
         if not self.logs_written:
             with suppress(NpubenchError, OSError):  # the first failure is the one to tell
                 self._write_empty_logs(failure)
@@ -95,13 +97,14 @@ class Recorder:
             write_result(self.folder, result.to_json())
         except NpubenchError as error:
             # The figures can still be shown.
-            failure = _cause(error)
+            failure = cause_of(error)
             result = replace(result, reasons=[*result.reasons, failure], failure=result.failure or failure)
         self.result = result
         return result
 
     def _write_empty_logs(self, failure: str) -> None:
         """An earlier run's logs must not sit beside this run's result."""
+        self.before_writing()
         paths = LogPaths.in_folder(self.folder)
         with replacing_result(self.folder):
             log = Log(paths, virtual_clock=on_virtual_clock(self.options), trace_samples=0)
@@ -110,7 +113,7 @@ class Recorder:
         log.close(f"Result is : INVALID\nThe test{system} did not start: {failure!r}\n")
 
 
-def _cause(error: BaseException | None) -> str:
+def cause_of(error: BaseException | None) -> str:
     if isinstance(error, KeyboardInterrupt | Terminated):
         return f"The run was interrupted by {'SIGTERM' if isinstance(error, Terminated) else 'Ctrl-C'}."
     return _sentence(str(error) if isinstance(error, NpubenchError) else f"{type(error).__name__}: {error}")

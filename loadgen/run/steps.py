@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -47,29 +47,43 @@ class Observer:
         """Called on another thread while the clock runs, if `wants_progress`."""
 
 
+class Host:
+    """What a run is part of. This one is for a run on its own."""
+
+    def open(
+        self, options: Options, observer: Observer, *, real_outputs: bool
+    ) -> AbstractContextManager[System]:
+        return open_system(options, real_outputs=real_outputs, on_stage=observer.stage)
+
+    def before_writing(self) -> None:
+        """The run is past its checks, and about to replace its folder's files."""
+
+
 def execute(
     options: Options,
     observer: Observer,
     *,
     on_stuck: OnStuck | None = None,
     profile: ProfileOptions | None = None,
+    host: Host | None = None,
 ) -> Result:
     """Raises UsageError with nothing written. Any later failure or signal is part of the Result.
 
     `on_stuck` gets the result on another thread if the measured code hangs and so this never returns. It
     also gets it, on this thread, if a device has hung and an orderly exit might wait for it.
     """
-    check_options(options)
-    request = make_request(options, tokens=bool(options.ttft_ns or options.tpot_ns))
-    wants_warm_up(options, request)
-    if profile:
-        check_profile(profile, options, request.settings)
+    if options.is_series:
+        from .sweep import execute_series
+
+        return execute_series(options, observer, on_stuck, profile)
+    host = host or Host()
+    request = check_run(options, profile)
     if hint := card_hint(options):
         observer.note(hint)
     label = f"{short_name(options.target)}-{scenario_name(options.scenario)}"
     process = os.getpid()
     with claim_folder(options.out, label) as folder:
-        recorder = Recorder(options, request.settings, folder)
+        recorder = Recorder(options, request.settings, folder, before_writing=host.before_writing)
         profiling = Profiled(recorder, profile) if profile else Unprofiled(recorder)
         system = None
         try:
@@ -77,7 +91,7 @@ def execute(
             recorder.system = describe_chip(options)
             profiling.before_loading()
             with (
-                open_system(options, real_outputs=_logs_outputs(request), on_stage=observer.stage) as system,
+                host.open(options, observer, real_outputs=_logs_outputs(request)) as system,
                 closing(profiling),  # CANN wants its profiler to end before the model is unloaded
             ):
                 result = measure(system, recorder, observer, profiling, on_stuck=on_stuck)
@@ -92,6 +106,16 @@ def execute(
         if on_stuck and system and system.has_hung:
             on_stuck(result)
         return result
+
+
+def check_run(options: Options, profile: ProfileOptions | None) -> Request:
+    """All that can be refused before the system is open."""
+    check_options(options)
+    request = make_request(options, tokens=bool(options.ttft_ns or options.tpot_ns))
+    wants_warm_up(options, request)
+    if profile:
+        check_profile(profile, options, request.settings)
+    return request
 
 
 def measure(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -38,6 +38,10 @@ class Device:
 class WarmUpLength:
     samples: int = 0
     duration_ns: int = 0
+
+
+class Several(tuple[Any, ...]):
+    """The values of an option that a sweep goes through."""
 
 
 def text(value: Any, name: str) -> str:
@@ -94,6 +98,24 @@ def count(least: int, most: int) -> Parser[int]:
         if not least <= number <= most or number != int(number):
             raise UsageError(f"{name} must be a whole number from {least} to {most:,}, not {value}")
         return int(number)
+
+    return parse
+
+
+def one_or_several(parse_one: Parser[T]) -> Parser[T | Several]:
+    """From `1,4,8`, or from a list in YAML or Python."""
+
+    def parse(value: Any, name: str) -> T | Several:
+        is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+        items = list(value) if is_list else text(value, name).split(",")
+        if not items:
+            raise UsageError(f"{name} is empty")
+        if not is_list and any(re.fullmatch("0[0-9][0-9]", item) for item in items[1:]):
+            raise UsageError(f"{name} takes a comma for a list: write {value} without thousands separators")
+        parsed = [parse_one(item, name if len(items) == 1 else f"each value of {name}") for item in items]
+        if len(set(parsed)) < len(parsed):
+            raise UsageError(f"{name} lists a value twice; --repeat runs each setting again")
+        return Several(parsed) if len(parsed) > 1 else parsed[0]
 
     return parse
 

@@ -1,0 +1,62 @@
+"""The folder of a sweep or of repeats, whose runs are in subfolders. docs/sweeps.md has the layout."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+
+INDEX_FILE = ".npubench-runs.json"
+_FORMAT = 1
+_SUBFOLDER = re.compile(r"(?:qps|batch|streams|run)-[0-9][0-9a-z._+-]*")
+
+
+def index_of(subfolders: list[str]) -> bytes:
+    return json.dumps({"format": _FORMAT, "folders": subfolders}).encode() + b"\n"
+
+
+def subfolders_of(folder: Path) -> list[Path]:
+    """Those that the last sweep there began, even if it was killed. Never a path that leads elsewhere."""
+    index = _read(folder / INDEX_FILE)
+    names = index.get("folders") if index.get("format") == _FORMAT else None
+    if not isinstance(names, list):
+        return []
+    paths = [folder / name for name in names if isinstance(name, str) and _SUBFOLDER.fullmatch(name)]
+    return [path for path in paths if path.is_dir() and not path.is_symlink()]
+
+
+def refuse_series(folder: Path) -> None:
+    """For a command that reads one run."""
+    if not folder.is_dir() or (folder / "events.bin").exists():
+        return
+    result = _read(folder / "result.json")
+    if _is_series(result):
+        kind = "a sweep" if "sweep" in result else "repeats"
+        example = _one_run(folder, result)
+        advice = f"name one run's subfolder, such as {example}" if example else "none of its runs has logs"
+        raise UsageError(f"{folder} holds {kind}, not one run: {advice}")
+
+
+def _one_run(folder: Path, result: dict[str, Any]) -> Path | None:
+    """The best, if there is one. Only the last part of a stored path counts, as the folder may have moved."""
+    if not _is_series(result):
+        return folder if (folder / "events.bin").is_file() else None
+    try:
+        best = folder / Path(result["runs"][result["best"] or 0]["folder"]).name
+    except (LookupError, TypeError):
+        best = None
+    paths = [*([best] if best and best.parent == folder else []), *subfolders_of(folder)]
+    return next(filter(None, (_one_run(path, _read(path / "result.json")) for path in paths)), None)
+
+
+def _is_series(result: dict[str, Any]) -> bool:
+    return "sweep" in result or "repeat" in result
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
