@@ -150,7 +150,10 @@ static void write_instant(nb_timeline *timeline, const nb_timeline_event *event)
 static void write_async(nb_timeline *timeline, const nb_timeline_event *event, nb_async_step step,
                         uint64_t id) {
     char *at = begin_event(timeline, event, nb_async_phase(step));
-    if (at) end(timeline, nb_put_integer(NB_PUT(at, ",\"id\":"), (int64_t)id));
+    if (!at) return;
+    /* With a plain id, Perfetto would show the slice outside its process. */
+    at = nb_put_integer(NB_PUT(at, ",\"id2\":{\"local\":\""), (int64_t)id);
+    end(timeline, NB_PUT(at, "\"}"));
 }
 
 /* A counter's spelling is its name and series, up to where the value goes. */
