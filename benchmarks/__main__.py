@@ -20,6 +20,7 @@ GROUPS = [
     "msprof",
     "whole_models",
     "host_tracing",
+    "run_timeline",
 ]
 
 

@@ -3,13 +3,16 @@
 
 /* A device's timestamps are whole microseconds, so neighbours on one stream may seem to overlap by this. */
 #define TIMESTAMP_SLACK_NS 2000
+#define USUAL_BATCH_LANES 3 /* a stream can have a batch in each stage */
 
 enum { COPY_IN, COMPUTE, COPY_OUT, STAGES };
+
+static const nb_row_kind stage_rows[STAGES] = {NB_ROW_COPY_IN, NB_ROW_COMPUTE, NB_ROW_COPY_OUT};
 
 /* Times are the timeline's. */
 typedef struct {
     const int64_t *fields;
-    uint32_t process;
+    nb_drawn_device *device;
     int64_t start_ns, end_ns;
     int64_t began_ns[STAGES], took_ns[STAGES];
     bool is_timed; /* the device said when each stage began */
@@ -18,7 +21,17 @@ typedef struct {
 } batch_view;
 
 static nb_row *row_of(nb_drawing *drawing, const batch_view *batch, nb_row_kind kind) {
-    return nb_row_of(drawing, kind, batch->process, batch->fields[NB_BATCH_STREAM]);
+    return nb_row_of(drawing, kind, batch->device->process, batch->fields[NB_BATCH_STREAM]);
+}
+
+/* Perfetto lists JSON's tracks in the order in which they were made, and hides those that stay empty. */
+static void lay_out_stream(nb_drawing *drawing, const batch_view *batch, nb_row *batches) {
+    for (size_t lane = 0; lane < USUAL_BATCH_LANES; lane++) nb_row_lane_at(drawing, batches, lane);
+    for (int kind = NB_ROW_COPY_IN; kind <= NB_ROW_COPY_OUT; kind++) {
+        if (kind == NB_ROW_KERNELS && drawing->plan.kernel_count == 0) continue;
+        nb_row *row = row_of(drawing, batch, (nb_row_kind)kind);
+        if (row) nb_row_lane_at(drawing, row, 0);
+    }
 }
 
 static void time_stages(nb_drawing *drawing, batch_view *batch) {
@@ -40,15 +53,22 @@ static void time_stages(nb_drawing *drawing, batch_view *batch) {
     }
 }
 
-/* A stream does one of each stage at a time, so each begins after the last, where the record leaves room. */
-static void follow_earlier_stages(nb_drawing *drawing, batch_view *batch, const nb_row_kind *kinds) {
+/* A stream does one of each stage at a time, so each begins after the last, where the record leaves room.
+ * On the real clock a record's wait includes the host's delay in noticing the end, so without the device's
+ * times each stage goes as early as it can. */
+static void follow_earlier_stages(nb_drawing *drawing, batch_view *batch) {
+    int64_t ready_ns = batch->start_ns, wait_ns = nb_sane(batch->fields[NB_BATCH_WAIT]);
     for (int stage = 0; stage < STAGES; stage++) {
-        const nb_row *row = row_of(drawing, batch, kinds[stage]);
-        int64_t room_ns = stage == COPY_IN ? nb_sane(batch->fields[NB_BATCH_WAIT]) : 0;
-        int64_t overlap_ns = row ? row->lanes[0].end_ns - batch->began_ns[stage] : 0;
-        if (overlap_ns > 0 && overlap_ns <= (batch->is_timed ? TIMESTAMP_SLACK_NS : room_ns)) {
-            batch->began_ns[stage] += overlap_ns;
+        const nb_row *row = row_of(drawing, batch, stage_rows[stage]);
+        int64_t free_ns = row ? row->lanes[0].end_ns : 0, *began_ns = &batch->began_ns[stage];
+        if (batch->is_timed) {
+            if (free_ns > *began_ns && free_ns - *began_ns <= TIMESTAMP_SLACK_NS) *began_ns = free_ns;
+        } else if (stage == COPY_IN || !drawing->survey.virtual_clock) {
+            if (stage == COMPUTE) free_ns = nb_most(free_ns, batch->device->computes_until_ns);
+            *began_ns = nb_least(nb_most(ready_ns, free_ns), *began_ns + (stage == COPY_IN ? wait_ns : 0));
         }
+        ready_ns = *began_ns + batch->took_ns[stage];
+        if (stage == COMPUTE) batch->device->computes_until_ns = ready_ns;
     }
 }
 
@@ -94,10 +114,9 @@ static bool draw_kernels(nb_drawing *drawing, const batch_view *batch) {
     return true;
 }
 
-/* The first profiled task within the batch's compute, if no other batch can have run it. */
-static nb_draw_task *first_task_of(const nb_drawing *drawing, const batch_view *batch) {
+bool nb_claim_first_task(nb_drawing *drawing, int64_t device, int64_t since_ns, int64_t duration_ns,
+                         uint64_t *arrow) {
     const nb_draw_plan *plan = &drawing->plan;
-    int64_t device = batch->fields[NB_BATCH_DEVICE], since_ns = batch->began_ns[COMPUTE] + plan->zero_ns;
     size_t low = 0;
     for (size_t high = plan->task_count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -108,16 +127,16 @@ static nb_draw_task *first_task_of(const nb_drawing *drawing, const batch_view *
             high = middle;
         }
     }
-    if (!plan->has_one_stream || low == plan->task_count) return NULL;
+    if (!plan->has_one_stream || low == plan->task_count) return false;
     nb_draw_task *task = &plan->tasks[low];
-    bool is_inside = task->device == device && task->start_ns < since_ns + batch->took_ns[COMPUTE];
-    return is_inside && !task->has_arrow ? task : NULL;
+    if (task->device != device || task->start_ns >= since_ns + duration_ns || task->has_arrow) return false;
+    task->has_arrow = true;
+    *arrow = drawing->first_task_arrow + low;
+    return true;
 }
 
 static void draw_stages(nb_drawing *drawing, batch_view *batch) {
-    static const nb_row_kind kinds[STAGES] = {NB_ROW_COPY_IN, NB_ROW_COMPUTE, NB_ROW_COPY_OUT};
     static const char *const names[STAGES] = {"Copy in", "Compute", "Copy out"};
-    follow_earlier_stages(drawing, batch, kinds);
     if (draw_kernels(drawing, batch)) batch->arrow_count = 0;
     nb_arg first = NB_INTEGER_ARG("first_sample_seq", batch->fields[NB_BATCH_FIRST]);
     for (int stage = 0; stage < STAGES; stage++) {
@@ -130,7 +149,7 @@ static void draw_stages(nb_drawing *drawing, batch_view *batch) {
                                    .flows_in = &batch->arrow,
                                    .flows_in_count = stage == COMPUTE ? batch->arrow_count : 0};
         if (event.duration_ns > 0 || stage == COMPUTE)
-            nb_row_draw(drawing, row_of(drawing, batch, kinds[stage]), &event);
+            nb_row_draw(drawing, row_of(drawing, batch, stage_rows[stage]), &event);
     }
 }
 
@@ -157,10 +176,10 @@ void nb_draw_batch(nb_drawing *drawing, const nb_record *record) {
     int64_t first_seq = nb_sane(fields[NB_BATCH_FIRST]),
             stop_seq = first_seq + nb_sane(fields[NB_BATCH_SAMPLES]);
     if (!nb_ranges_touch(plan->seqs, first_seq, stop_seq - 1)) return;
-    const nb_drawn_device *device = nb_drawn_device_of(drawing, fields[NB_BATCH_DEVICE]);
+    nb_drawn_device *device = nb_drawn_device_of(drawing, fields[NB_BATCH_DEVICE]);
     if (!device) return;
     batch_view batch = {.fields = fields,
-                        .process = device->process,
+                        .device = device,
                         .start_ns = nb_sane(fields[NB_BATCH_START]) - plan->zero_ns,
                         .end_ns = nb_batch_end_ns(fields) - plan->zero_ns};
     time_stages(drawing, &batch);
@@ -179,17 +198,18 @@ void nb_draw_batch(nb_drawing *drawing, const nb_record *record) {
     event.flows_in = drawing->arriving;
     nb_row *row = row_of(drawing, &batch, NB_ROW_BATCHES);
     if (!row) return;
+    if (row->lane_count == 0 && !plan->runs_on_host) lay_out_stream(drawing, &batch, row);
+    if (!plan->runs_on_host) follow_earlier_stages(drawing, &batch);
     drawing->counts.batches++;
     if (nb_row_place(drawing, row, &event)) {
-        nb_draw_task *task = first_task_of(drawing, &batch);
-        if (task) {
-            task->has_arrow = true;
-            batch.arrow = drawing->first_task_arrow + (uint64_t)(task - plan->tasks);
-        } else if (!plan->runs_on_host) {
+        bool has_task =
+            nb_claim_first_task(drawing, fields[NB_BATCH_DEVICE], batch.began_ns[COMPUTE] + plan->zero_ns,
+                                batch.took_ns[COMPUTE], &batch.arrow);
+        if (!has_task && !plan->runs_on_host) {
             batch.arrow = nb_timeline_take_ids(plan->timeline, 1);
             batch.arrow_count = 1;
         }
-        event.flows_out_count = task ? 1 : batch.arrow_count;
+        event.flows_out_count = has_task ? 1 : batch.arrow_count;
         nb_timeline_slice(plan->timeline, &event);
     } else {
         nb_row_overflow(drawing, row, &event);

@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     int64_t id;
     uint32_t process, live_track, reserved_track;
+    int64_t computes_until_ns;             /* its latest batch, on the timeline */
     int64_t first_bytes[2], last_bytes[2]; /* live and reserved, at the two ends of what is kept */
 } nb_drawn_device;
 
@@ -127,6 +128,10 @@ void nb_draw_query(nb_drawing *drawing, const nb_record *record);
 /* device.c */
 void nb_draw_batch(nb_drawing *drawing, const nb_record *record);
 void nb_draw_tasks(nb_drawing *drawing);
+
+/* Gives an arrow to the first profiled task in this time of the run's, if no other stream can have run it. */
+bool nb_claim_first_task(nb_drawing *drawing, int64_t device, int64_t since_ns, int64_t duration_ns,
+                         uint64_t *arrow);
 
 /* memory.c */
 void nb_draw_memory(nb_drawing *drawing, const nb_record *record);

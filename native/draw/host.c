@@ -74,7 +74,7 @@ void nb_draw_host_record(nb_drawing *drawing, const nb_record *record) {
     nb_draw_range times = nb_host_record_times(record);
     if (!nb_ranges_touch(plan->real_times, times.first, times.stop)) return;
     if (!drawing->host_process) {
-        const char *name = drawing->survey.virtual_clock ? "Host (real time)" : "Host";
+        const char *name = drawing->survey.virtual_clock ? "Host, in real time" : "Host";
         drawing->host_process = nb_draw_process(drawing, name, false, HOST_ORDER);
     }
     nb_row *row = nb_row_of(drawing, row_kind_of(record->kind), drawing->host_process, record->thread);

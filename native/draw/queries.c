@@ -92,9 +92,13 @@ static void draw_sample(nb_drawing *drawing, const nb_record *record, nb_draw_ra
     uint64_t position = (uint64_t)(seq - drawing->first_seq), arrow = drawing->first_arrow + position;
     if (position < drawing->arrow_count) {
         drawing->has_arrow[position / 8] |= (uint8_t)(1U << position % 8);
-        event.flows_out = &arrow;
         event.flows_out_count = 1;
+    } else if (!drawing->has_batches) {
+        int64_t delay_ns = nb_sane(fields[ISSUE_DELAY]);
+        event.flows_out_count =
+            nb_claim_first_task(drawing, 0, life.first + delay_ns, event.duration_ns - delay_ns, &arrow);
     }
+    event.flows_out = &arrow;
     nb_timeline_slice(drawing->plan.timeline, &event);
 }
 

@@ -17,7 +17,7 @@ static const char *const row_names[NB_ROW_KINDS] = {
 uint32_t nb_draw_process(nb_drawing *drawing, const char *what, bool is_simulated, int32_t order) {
     char name[NAME_ROOM];
     nb_label run = drawing->plan.name;
-    snprintf(name, sizeof name, "%s%s: %.*s", what, is_simulated ? " (simulated)" : "",
+    snprintf(name, sizeof name, "%s (%s%.*s)", what, is_simulated ? "simulated, " : "",
              (int)nb_least((int64_t)run.size, NAME_ROOM), run.data);
     return nb_timeline_process(drawing->plan.timeline, nb_label_of(name), order);
 }
@@ -85,8 +85,7 @@ nb_row_lane *nb_row_lane_at(nb_drawing *drawing, nb_row *row, size_t index) {
     if (row->kind == NB_ROW_SPANS || row->kind == NB_ROW_CALLS) {
         size = snprintf(name, sizeof name, "Thread %" PRId64 " ", row->owner);
     }
-    size += snprintf(name + size, sizeof name - (size_t)size, "%s", row_names[row->kind]);
-    if (index > 0) snprintf(name + size, sizeof name - (size_t)size, " +%zu", index);
+    snprintf(name + size, sizeof name - (size_t)size, "%s", row_names[row->kind]);
     row->lanes[index].track = nb_timeline_track(drawing->plan.timeline, row->process, nb_label_of(name),
                                                 order_of(drawing, row, index));
     return &row->lanes[row->lane_count++];

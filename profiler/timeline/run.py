@@ -97,8 +97,8 @@ class RunSource:
         notes = []
         if self._selection != Selection() and (others := counts["samples"] - cut.chosen_samples) > 0:
             notes.append(
-                f"Beside the {cut.chosen_samples:,} chosen samples it keeps {others:,} that they waited behind "
-                "or shared a batch with."
+                f"Samples: {cut.chosen_samples:,} chosen, and {others:,} that were ahead of them "
+                "or in their batches."
             )
         if bare := counts["batches_without_kernels"]:
             notes.append(
@@ -106,9 +106,7 @@ class RunSource:
                 "batches; --queries, --slowest or --start chooses others."
             )
         if counts["batches"] and (stacked := counts["samples_without_lane"]):
-            notes.append(
-                f"{stacked:,} samples overlap too many others for a track of their own, and have no arrows."
-            )
+            notes.append(f"{stacked:,} samples overlap too many others to have arrows.")
         if not self.is_epoch and counts["spans"] + counts["marks"] + counts["calls"]:
             notes.append("The host's tracks are in real time, and do not line up with the simulated ones.")
         return notes
