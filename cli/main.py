@@ -11,7 +11,7 @@ import typer
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
 from ..loadgen.interrupts import raise_terminated
-from . import allocator_stats, calibrate, compile, devices, profile, run, trace_export
+from . import allocator_stats, calibrate, compare, compile, devices, profile, run, trace_export
 from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
@@ -29,6 +29,7 @@ app.command("allocator-stats", cls=GroupedHelp, epilog=allocator_stats.EXAMPLES)
     allocator_stats.allocator_stats
 )
 app.command("trace-export", cls=GroupedHelp, epilog=trace_export.EXAMPLES)(trace_export.trace_export)
+app.command("compare", cls=GroupedHelp, epilog=compare.EXAMPLES)(compare.compare)
 app.command("compile", cls=GroupedHelp, epilog=compile.EXAMPLES)(compile.compile_model)
 app.command("devices", cls=GroupedHelp, epilog=devices.EXAMPLES)(devices.devices)
 
@@ -55,6 +56,7 @@ def _npubench(
       npubench profile --qps 400              why were the slow ones slow?
       npubench allocator-stats dump.pickle    where did the memory go?
       npubench trace-export RUN -o t.json     a timeline for Perfetto
+      npubench compare BASE NEW               did it get slower?
       npubench compile bert-base --batch 1,8  predicted times, without a run
       npubench run --help                     every option
     """

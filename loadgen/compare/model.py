@@ -32,6 +32,8 @@ class Change:
     new_runs: list[float]
     repeats_needed: int | None = None
     """On each side. None if it is decided, or if no practical number would decide."""
+    title: str = ""
+    """The metric in words, such as `p99 latency`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,73 @@
+"""`npubench compare`: read two sources, compare, show, and exit by the verdict."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from .output import claim_stdout
+
+EXAMPLES = """\
+Examples:
+  npubench run model.onnx --repeat 5 --out base      and, after the change, --out new
+  npubench compare base new
+  npubench compare base.json new.json --metric p99 --threshold 10%
+  npubench compare PROF_before/ PROF_after/          which operators moved?
+
+Exit codes:
+  0 same or faster   1 slower   2 wrong usage, or sources that cannot be compared   4 inconclusive
+"""
+_EXIT_CODES = {"same": 0, "faster": 0, "slower": 1, "inconclusive": 4}
+_SOURCE = "A run folder, a folder of repeats, a result.json, LoadGen's logs or msprof's output."
+
+
+def compare(
+    base: Annotated[Path, typer.Argument(metavar="BASE", help=_SOURCE)],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The same, after the change.")],
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--metric",
+            metavar="NAME",
+            help="Such as p99, mean, ttft.p90 or throughput; it can be repeated "
+            "(Server: the bounded percentile; find-peak: the peak; else the score).",
+        ),
+    ] = None,
+    threshold: Annotated[
+        str, typer.Option("--threshold", metavar="PERCENT", help="The least change that matters (5%).")
+    ] = "5%",
+    allow_inconclusive: Annotated[
+        bool, typer.Option("--allow-inconclusive", help="Exit 0 when the runs cannot tell.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")] = False,
+) -> None:
+    """Did it get slower? Compare two runs, with a confidence interval."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here is large enough for threads
+    from ..loadgen.compare import judging
+    from .views.compare import comparison_view
+
+    stdout = claim_stdout()
+    names = [name for each in metric or [] for name in each.split(",")]
+    comparison = judging.compare(base, new, metrics=names, threshold=_fraction(threshold))
+    if as_json:
+        stdout.show_json(comparison.to_json())
+    else:
+        stdout.show(comparison_view(comparison, stdout.width))
+    is_allowed = allow_inconclusive and comparison.verdict == "inconclusive"
+    raise typer.Exit(0 if is_allowed else _EXIT_CODES[comparison.verdict])
+
+
+def _fraction(text: str) -> float:
+    try:
+        percent = float(text.strip().removesuffix("%"))
+    except ValueError:
+        percent = -1
+    if not 0 <= percent < 100:
+        raise UsageError(f"--threshold must be a percentage below 100, such as 5%, not {text!r}")
+    if 0 < percent < 1 and "%" not in text:
+        raise UsageError(
+            f"--threshold {text} could mean {percent:g}% or {percent * 100:g}%; write one of those"
+        )
+    return percent / 100

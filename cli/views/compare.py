@@ -1,0 +1,79 @@
+"""The report of `npubench compare`."""
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from ...loadgen.compare.model import CONFIDENCE, Change, Comparison, Side
+from ...units import format_duration
+from .layout import labelled, wrapped
+from .text import counted, format_rate, printable
+
+_COLOURS = {"same": "green", "faster": "green", "slower": "red", "inconclusive": "yellow"}
+_MOST_OPERATORS = 10
+
+
+def comparison_view(comparison: Comparison, width: int) -> Group:
+    headline = Text.assemble(
+        (f" {comparison.verdict.upper()} ", f"bold reverse {_COLOURS[comparison.verdict]}")
+    )
+    headline.append(f"  {comparison.scenario or 'msprof captures'}", "bold")
+    if comparison.simulated:
+        headline.append(", simulated", "bold")
+    rows = [
+        ("Base", [_side(comparison.base)]),
+        ("New", [_side(comparison.new)]),
+        ("Why", [comparison.reason]),
+    ]
+    differing = [f"{each.name}: {each.base} -> {each.new}" for each in comparison.differences]
+    parts = [
+        _sentences(rows, width),
+        _metrics(comparison.metrics) if comparison.metrics else None,
+        _operators(comparison) if comparison.operators_per else None,
+        _sentences([("Differs", differing), ("Notes", comparison.notes)], width),
+    ]
+    return Group(headline, *(each for part in parts if part for each in ("", part)))
+
+
+def _side(side: Side) -> str:
+    return f"{side.source} ({counted(side.runs, 'run')}, {side.verdict})" if side.verdict else side.source
+
+
+def _sentences(rows: list[tuple[str, list[str]]], width: int) -> RenderableType | None:
+    filled = [(Text(label, "bold"), wrapped(lines, width)) for label, lines in rows if lines]
+    return labelled(filled) if filled else None
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for title in others:
+        table.add_column(title, justify="right", overflow="fold")
+    return table
+
+
+def _metrics(changes: list[Change]) -> RenderableType:
+    table = _table("Metric", "Base", "New", "Change", f"{CONFIDENCE:.0%} interval")
+    for each in changes:
+        is_time = each.unit == "ns"
+        low, high = each.interval
+        table.add_row(
+            Text(printable(each.title if is_time else f"{each.title}, {each.unit}")),
+            *((format_duration if is_time else format_rate)(value) for value in (each.base, each.new)),
+            Text(f"{each.change:+,.1%}", _COLOURS[each.verdict]),
+            "exact" if low == high else f"{low:+,.1%} to {high:+,.1%}",
+        )
+    return Padding(table, (0, 0, 0, 2), expand=False)
+
+
+def _operators(comparison: Comparison) -> RenderableType:
+    if not comparison.operators:
+        return Text("  No operator moved by more than the threshold.")
+    table = _table(f"Operators that moved, a {comparison.operators_per}", "Base", "New", "Change")
+    for each in comparison.operators[:_MOST_OPERATORS]:
+        change = "new" if each.change is None else f"{each.change:+,.1%}" if each.new_ns else "gone"
+        table.add_row(Text(printable(each.type)), *map(format_duration, (each.base_ns, each.new_ns)), change)
+    if (more := len(comparison.operators) - _MOST_OPERATORS) > 0:
+        table.add_row(f"and {more:,} more in --json")
+    return Padding(table, (0, 0, 0, 2), expand=False)

@@ -1,0 +1,110 @@
+"""One run as a comparison sees it, whatever file it came from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...profiler.operators_result import Operator
+
+SPREADS = ("latency_ns", "query_latency_ns", "ttft_ns", "tpot_ns", "compute_ns", "copy_in_ns", "copy_out_ns")
+OPERATOR_TIME = "operators_ns"
+_PLAIN_FIGURES = ("throughput", "goodput", "peak_qps", "tokens_per_second", OPERATOR_TIME)
+
+
+@dataclass
+class Run:
+    path: Path
+    document: dict[str, Any]
+    """Shaped like result.json. A capture of msprof's has no scenario."""
+    events: Path | None = None
+    operators: list[Operator] = field(default_factory=list)
+    """Only for a capture. A run's are read when they are needed."""
+
+    def part(self, key: str) -> dict[str, Any]:
+        found = self.document.get(key)
+        return found if isinstance(found, dict) else {}
+
+    def setting(self, name: str) -> Any:
+        return self.part("settings").get(name)
+
+    @property
+    def scenario(self) -> str | None:
+        return self.document.get("scenario")
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.document.get("simulated"))
+
+    @property
+    def profiled(self) -> bool:
+        return self.part("system").get("profiling_level") is not None
+
+    @property
+    def is_peak_search(self) -> bool:
+        return self.document.get("mode") == "find-peak"
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.simulated and self.setting("clock") == "virtual"
+
+    @property
+    def is_exact(self) -> bool:
+        """Running it again would give the same figures."""
+        return self.is_virtual and not self.setting("jitter_percent")
+
+    @property
+    def arrivals(self) -> tuple[Any, ...]:
+        """Equal for two runs whose queries were drawn alike."""
+        if self.scenario != "Server":
+            return ()
+        queries = None if self.is_peak_search else self.document.get("queries")
+        return self.setting("schedule_rng_seed"), queries
+
+    @property
+    def samples(self) -> int:
+        return int(positive(self.document.get("samples")) or 0)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """By metric name. What was not measured is absent."""
+        found = {name: self.document.get(name) for name in _PLAIN_FIGURES}
+        found["score"] = self.part("score").get("value")
+        tokens, duration_ns = (positive(self.document.get(key)) for key in ("tokens", "duration_ns"))
+        if tokens and duration_ns:
+            found["tokens_per_second"] = tokens / duration_ns * 1e9
+        for spread in SPREADS:
+            found |= {f"{spread}.{name}": value for name, value in self.part(spread).items()}
+        return {name: value for name, value in found.items() if positive(value)}
+
+
+@dataclass
+class Source:
+    """BASE or NEW: repeats of one setting."""
+
+    path: Path
+    runs: list[Run]
+    notes: list[str] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+    """Why a set of repeats is INVALID even though each of its runs may be VALID."""
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def verdict(self) -> str | None:
+        verdicts = {run.document.get("verdict") for run in self.runs}
+        if "INVALID" in verdicts or self.unfinished:
+            return "INVALID"
+        return "VALID" if verdicts == {"VALID"} else None
+
+    @property
+    def reasons(self) -> list[str]:
+        listed = [run.document.get("reasons") for run in self.runs]
+        return [str(why) for each in listed if isinstance(each, list) for why in each] + self.unfinished
+
+
+def positive(value: Any) -> float | None:
+    """The value, if it is a number that a ratio can be taken of."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return value if is_number and 1e-30 < value < 1e30 else None

@@ -1,0 +1,152 @@
+"""Finds the runs in whatever was given as BASE or NEW."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ...errors import UsageError
+from ...profiler.operators import analyse_operators
+from ...records.text import read_saved_text
+from .loadgen_logs import DETAIL, SUMMARY, TITLE, read_logs
+from .runs import OPERATOR_TIME, Run, Source
+
+_RESULT, _EVENTS = "result.json", "events.bin"
+_RESULT_FORMAT = 1
+_DEEPEST = 3
+"""An MLPerf submission keeps a scenario's logs in performance/run_1."""
+_SCENARIOS = ("SingleStream", "MultiStream", "Server", "Offline")
+_SWEPT = ("qps", "batch", "streams")
+_SHARED_BY_REPEATS = ("target", "device", "clock", "precision", "jitter_percent", "shape", "batch_wait_ns")
+
+
+def read_source(path: Path) -> Source:
+    if not path.exists():
+        raise UsageError(f"{path} does not exist")
+    source = Source(path, [])
+    if path.name in (_EVENTS, DETAIL):
+        _add_folder(source, path.parent)
+    elif not path.is_dir():
+        _add_file(source, path)
+    elif folders := list({each.resolve(): each for each in _run_folders(path, _DEEPEST)}.values()):
+        timed = [each for each in folders if each == path or each.name != "accuracy"]
+        for folder in timed or folders:
+            _add_folder(source, folder)
+    else:
+        _add_capture(source, path)
+    _check_repeats(source)
+    if source.first.is_virtual:  # the same seed gives the same run again, which is no further evidence
+        source.runs = list({repr(run.figures): run for run in source.runs}.values())
+    return source
+
+
+def _run_folders(folder: Path, depth: int) -> Iterator[Path]:
+    if any((folder / name).is_file() for name in (_RESULT, SUMMARY, DETAIL)):
+        yield folder
+    elif depth:
+        for child in sorted(folder.glob("[!.]*")):
+            if child.is_dir():
+                yield from _run_folders(child, depth - 1)
+
+
+def _add_folder(source: Source, folder: Path) -> None:
+    if (folder / _RESULT).is_file():
+        _add_file(source, folder / _RESULT)
+    elif (folder / SUMMARY).is_file():
+        _add_logs(source, folder / SUMMARY)
+    else:
+        raise UsageError(f"{folder} has neither {_RESULT} nor {SUMMARY}, so it holds no finished run")
+
+
+def _add_file(source: Source, path: Path) -> None:
+    if path.suffix.lower() == ".csv":
+        _add_capture(source, path)
+        return
+    text = read_saved_text(path, max_bytes=2**28)
+    if TITLE in text[:1000]:
+        _add_logs(source, path)
+        return
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        raise UsageError(f"{path} is neither a whole {_RESULT} nor a LoadGen summary") from None
+    if isinstance(document, dict) and "slowest" in document:  # what `profile --json` prints
+        document = document.get("result")
+    _add_result(source, path, document, path.parent if path.name == _RESULT else None)
+
+
+def _add_logs(source: Source, path: Path) -> None:
+    document = read_logs(path)
+    if document["scenario"] not in _SCENARIOS:
+        raise UsageError(f"{path} names no scenario that npubench knows")
+    source.runs.append(Run(path, document))
+
+
+def _add_result(source: Source, path: Path, document: Any, folder: Path | None) -> None:
+    if not isinstance(document, dict) or document.get("scenario") not in _SCENARIOS:
+        raise UsageError(f"{path} is not the result of a run")
+    if document.get("format") != _RESULT_FORMAT:
+        raise UsageError(f"{path} is of format {document.get('format')}, which this npubench cannot read")
+    if document.get("mode") == "accuracy":
+        raise UsageError(f"{path} is of an accuracy run, which times nothing; run --reference checks outputs")
+    parts = _parts_of(path, document)
+    if len({_swept(part) for part in parts}) > 1:
+        best = document.get("best")
+        parts = [parts[best]] if isinstance(best, int) and 0 <= best < len(parts) else []
+        if parts:
+            source.notes.append(f"{source.path} is a sweep; only its best point is compared.")
+    elif parts and document.get("verdict") == "INVALID":
+        source.unfinished += map(str, document.get("reasons") or ["The repeats are INVALID."])
+    for part in parts:
+        # By name, since the folder may have been moved since it was written.
+        _add_result(
+            source, path, part.document, folder and folder / Path(str(part.document.get("folder"))).name
+        )
+    if not parts:
+        events = folder / _EVENTS if folder and (folder / _EVENTS).is_file() else None
+        source.runs.append(Run(folder or path, document, events))
+
+
+def _parts_of(path: Path, document: dict[str, Any]) -> list[Run]:
+    """The repeats, or the points of a sweep. A peak search's own probes are neither."""
+    listed = document.get("runs") or []
+    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+        raise UsageError(f'{path} is damaged: "runs" is not a list of results')
+    is_search = document.get("mode") == "find-peak"
+    return [Run(path, each) for each in listed if not is_search or "peak_qps" in each]
+
+
+def _swept(run: Run) -> str:
+    return repr([run.setting(name) for name in _SWEPT if not (name == "qps" and run.is_peak_search)])
+
+
+def _add_capture(source: Source, path: Path) -> None:
+    found = analyse_operators(path)
+    if not found or not found.total_ns:
+        raise UsageError(f"{path} holds no run, no LoadGen logs and no operator times from msprof")
+    document = {"simulated": found.simulated, OPERATOR_TIME: found.total_ns}
+    source.runs.append(Run(path, document, operators=found.by_type))
+    source.notes += found.notes
+
+
+def _check_repeats(source: Source) -> None:
+    def traits(run: Run) -> dict[str, Any]:
+        names = [name for name in (*_SWEPT, *_SHARED_BY_REPEATS) if name != "qps" or not run.is_peak_search]
+        return {
+            "scenario": run.scenario,
+            "mode": run.is_peak_search,
+            "simulation": run.simulated,
+            "profiling": run.profiled,
+            **{name: run.setting(name) for name in names},
+            "model": run.part("system").get("model_hash"),
+        }
+
+    expected = traits(source.first)
+    for run in source.runs[1:]:
+        # A run that failed as it loaded never learnt its model's hash.
+        differing = [name for name, value in traits(run).items() if value != expected.get(name)]
+        if differing and run.figures and source.first.figures:
+            raise UsageError(
+                f"the runs in {source.path} are not repeats: {source.first.path} and {run.path} "
+                f"differ in {differing[0]}; name one of them"
+            )
