@@ -18,6 +18,7 @@ GROUPS = [
     "allocator_peaks",
     "operators",
     "msprof",
+    "foreign_traces",
     "whole_models",
     "host_tracing",
     "run_timeline",

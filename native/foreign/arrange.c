@@ -60,12 +60,27 @@ static void close_unfinished(nb_foreign *trace) {
     }
 }
 
+/* Where a device's clock lags the host's, kernels seem to start before their launches. Viewers drop
+ * such an arrow, so it is turned round. Only a flow of two points is sure not to be two that share an id. */
+static void turn_backward_flows(nb_foreign *trace, nb_mark *points, size_t count) {
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && points[end].key == points[first].key) end++;
+        nb_mark *flow = points + first;
+        bool ends_first = flow[0].kind == NB_MARK_FLOW_END || flow[0].kind == NB_MARK_FLOW_END_AT_NEXT;
+        if (end - first != 2 || !ends_first || flow[1].kind != NB_MARK_FLOW_START) continue;
+        flow[0].kind = NB_MARK_FLOW_START;
+        flow[1].kind = NB_MARK_FLOW_END;
+        trace->summary.repairs[NB_FOREIGN_BACKWARD_FLOWS]++;
+    }
+}
+
 /* Keeps only the points that an arrow leaves, each with the index of its target as its key. They end in
  * order of time, which keeps the loads of their texts near each other. */
 static void link_flows(nb_foreign *trace) {
     nb_marks_sort_by_key(&trace->flow_points);
     nb_mark *points = NB_ITEMS(nb_mark, trace->flow_points);
     size_t count = NB_COUNT(nb_mark, trace->flow_points), arrows = 0;
+    turn_backward_flows(trace, points, count);
     bool is_target = false;
     for (size_t i = 0; i < count; i++) {
         nb_mark point = points[i];

@@ -172,6 +172,11 @@ def _notes(path: Path, trace: ForeignTrace) -> list[str]:
         for section in _UNDRAWN_SECTIONS
         if re.search(rf'"{section}"\s*:\s*["\[{{]\s*[^"\]}}\s]|"{section}"\s*:\s*{{\s*"', trace.outer)
     ]
+    if "backward_flows" in trace.repairs:
+        notes.append(
+            "Some arrows end before they start, as when a device's clock lags the host's. Viewers drop "
+            "those, so they were turned round; no time was changed."
+        )
     if trace.first_ns < _YEAR_2001_NS <= trace.last_ns:
         notes.append(f"{path} mixes times since the Unix epoch with others, so they lie decades apart.")
     return notes
