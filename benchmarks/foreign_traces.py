@@ -1,4 +1,4 @@
-"""A 1 GB trace shaped like torch_npu's, through `npubench trace-export`. The peer needs about 7 GB of memory."""
+"""A 1 GB trace shaped like torch_npu's, through `npubench trace-export`. The peer needs several GB."""
 
 import json
 import os

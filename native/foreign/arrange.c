@@ -1,4 +1,6 @@
 /* Pairs begins with ends, and the points of flows into arrows. */
+#include <stdlib.h>
+
 #include "foreign/trace.h"
 
 /* Saves a slice's texts again with its end's arguments after its own. */
@@ -74,10 +76,24 @@ static void turn_backward_flows(nb_foreign *trace, nb_mark *points, size_t count
     }
 }
 
+static int compare_keys(const void *left, const void *right) {
+    const nb_mark *a = left, *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static nb_foreign_target where_drawn(const nb_foreign *trace, const nb_mark *point) {
+    size_t count = NB_COUNT(nb_mark, trace->anchors);
+    nb_mark wanted = {.key = point->text};
+    const nb_mark *anchor =
+        count ? bsearch(&wanted, trace->anchors.bytes, count, sizeof wanted, compare_keys) : NULL;
+    return (nb_foreign_target){(anchor ? anchor : point)->time_ns, point->track};
+}
+
 /* Keeps only the points that an arrow leaves, each with the index of its target as its key. They end in
  * order of time, which keeps the loads of their texts near each other. */
 static void link_flows(nb_foreign *trace) {
     nb_marks_sort_by_key(&trace->flow_points);
+    nb_marks_sort_by_key(&trace->anchors);
     nb_mark *points = NB_ITEMS(nb_mark, trace->flow_points);
     size_t count = NB_COUNT(nb_mark, trace->flow_points), arrows = 0;
     turn_backward_flows(trace, points, count);
@@ -89,8 +105,11 @@ static void link_flows(nb_foreign *trace) {
         trace->summary.repairs[NB_FOREIGN_LOOSE_FLOW_ENDS] += !leaves && !is_target;
         is_target = leaves;
         if (!leaves) continue;
-        nb_foreign_target target = {points[i + 1].time_ns, points[i + 1].track};
-        nb_foreign_append(trace, &trace->targets, &target, sizeof target);
+        nb_foreign_target ends[] = {where_drawn(trace, &point), where_drawn(trace, &points[i + 1])};
+        size_t first = ends[1].time_ns < ends[0].time_ns;
+        nb_foreign_append(trace, &trace->targets, &ends[1 - first], sizeof *ends);
+        point.time_ns = ends[first].time_ns;
+        point.track = ends[first].track;
         point.kind = NB_MARK_FLOW_START;
         point.key = arrows;
         points[arrows++] = point;

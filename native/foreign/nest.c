@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     nb_foreign_array lanes;
     size_t turn;
+    const nb_mark *latest;    /* the last item to begin */
     nb_foreign_array open;    /* of size_t: items that may still be open on any lane, by their start */
     nb_foreign_array waiting; /* of size_t: flow points that bind to the next slice */
 } thread;
@@ -62,6 +63,7 @@ static void place_slice(nb_foreign *trace, thread *state, size_t index) {
     if (!chosen) return;
     trace->summary.repairs[NB_FOREIGN_OVERLAPPING_SLICES] += chosen->track != slice->track;
     slice->track = chosen->track;
+    state->latest = slice;
     nb_foreign_append(trace, &chosen->ends, &slice->end_ns, sizeof slice->end_ns);
     innermost(trace, state, slice->time_ns);
     nb_foreign_append(trace, &state->open, &index, sizeof index);
@@ -86,6 +88,9 @@ static void bind_point(nb_foreign *trace, thread *state, size_t index) {
         return;
     }
     point->track = slice->track;
+    /* Perfetto binds to the slice that began last, even if it has ended. */
+    nb_mark anchor = {.time_ns = slice->time_ns, .key = point->text};
+    if (slice != state->latest) nb_foreign_append(trace, &trace->anchors, &anchor, sizeof anchor);
     /* To viewers, a slice does not hold its last moment. */
     if (point->time_ns == slice->end_ns && point->time_ns > slice->time_ns) point->time_ns--;
 }

@@ -164,8 +164,8 @@ void nb_foreign_close(nb_foreign *trace) {
     nb_foreign_array *arrays[] = {&trace->framing.input, &trace->framing.copy, &trace->framing.outer,
                                   &trace->decoded,       &trace->inner_copy,   &trace->items,
                                   &trace->edges,         &trace->flow_points,  &trace->targets,
-                                  &trace->tracks,        &trace->track_slots,  &trace->unwritten,
-                                  &trace->loaded};
+                                  &trace->anchors,       &trace->tracks,       &trace->track_slots,
+                                  &trace->unwritten,     &trace->loaded};
     for (size_t i = 0; i < sizeof arrays / sizeof(void *); i++) free(arrays[i]->bytes);
     free(trace->blocks);
     free(trace);

@@ -94,6 +94,7 @@ struct nb_foreign {
     /* Of nb_mark: what is drawn; begins and ends, until they are paired; the points of flows. */
     nb_foreign_array items, edges, flow_points;
     nb_foreign_array targets; /* where the arrows end */
+    nb_foreign_array anchors; /* of nb_mark: when to draw the flow point whose text is the key */
     nb_foreign_array tracks, track_slots;
     int scratch;
     uint64_t scratch_size; /* what `unwritten` follows */

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from decimal import Decimal
 from pathlib import Path
 
@@ -102,7 +103,7 @@ def test_every_readable_event_is_kept_and_the_damage_is_counted(convert, content
 @pytest.mark.parametrize(
     ("written", "read", "repair"),
     [
-        (b'""a, "b": c""', 'a, "b": c', "doubled_quotes"),
+        (b'""a, b: c""', "a, b: c", "doubled_quotes"),
         (b'""""', "", "doubled_quotes"),
         (b'"say "hi" now"', 'say "hi" now', "unescaped_text"),
         (b'"C:\\model"', "C:\\model", "unescaped_text"),
@@ -241,20 +242,34 @@ def test_perfetto_binds_arrows_to_moved_slices(perfetto, tmp_path, name):
     export(open_foreign(saved(tmp_path / "in.json", TANGLED)), tmp_path / name, Window())
     found = perfetto(tmp_path / name, ARROWS + " order by 1")
     assert (found.slices, found.losses) == (4, {})
-    assert found.rows == [[("early", "first"), ("overlapping", "kernel")]]
+    # Perfetto points each arrow from the slice that starts first.
+    assert found.rows == [[("first", "early"), ("overlapping", "kernel")]]
 
 
 @pytest.mark.outside
 @pytest.mark.parametrize("name", FORMATS)
 def test_perfetto_keeps_all_of_a_real_torch_npu_trace(perfetto, ascend, tmp_path, name):
     path = ascend / "torch-trace-2024/trace_view.json"
-    slices = of(json.loads(path.read_text(), parse_float=Decimal), "X", "ts", "dur", "name")
-    zero = min(Decimal(ts) for ts, _, _ in slices)
+    events = json.loads(path.read_text(), parse_float=Decimal)
+    zero = min(nanoseconds(ts) for (ts,) in of(events, "X", "ts"))
+    threads, arrows = defaultdict(list), defaultdict(set)
+    for pid, tid, ts, dur, title in of(events, "X", "pid", "tid", "ts", "dur", "name"):
+        threads[pid, tid].append((nanoseconds(ts) - zero, nanoseconds(dur), title))
+    for pid, tid, ts, category, id in of(events, "sf", "pid", "tid", "ts", "cat", "id"):
+        time = nanoseconds(ts) - zero
+        around = [each for each in threads[pid, tid] if each[0] <= time <= each[0] + each[1]]
+        arrows[category, id].add(max(around, key=lambda each: (each[0], -each[1])))
+
     export(open_foreign(path.parent), tmp_path / name, Window())
-    found = perfetto(tmp_path / name, "select ts, dur, name from slice")
+    ends = ARROWS.replace("a.name a, b.name b", "a.ts s, a.dur t, a.name u, b.ts x, b.dur y, b.name z")
+    found = perfetto(tmp_path / name, "select ts, dur, name from slice", ends)
     assert (found.slices, found.flows, found.losses) == (2212, 713, {})
-    expected = [(round((Decimal(ts) - zero) * 1000), round(dur * 1000), name) for ts, dur, name in slices]
-    assert sorted(found.rows[0]) == sorted(expected)
+    assert sorted(found.rows[0]) == sorted(each for thread in threads.values() for each in thread)
+    assert sorted(sorted([row[:3], row[3:]]) for row in found.rows[1]) == sorted(map(sorted, arrows.values()))
+
+
+def nanoseconds(microseconds):
+    return int(Decimal(microseconds) * 1000 + Decimal("0.5"))
 
 
 HARNESS = """
