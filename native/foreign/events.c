@@ -241,7 +241,7 @@ void nb_foreign_file_event(nb_foreign *trace) {
         file_metadata(trace, &event);
         return;
     }
-    if (!nb_json_thousandths(event.ts, &mark.time_ns)) {
+    if (!event.ts.at || !nb_json_thousandths(event.ts, &mark.time_ns)) {
         note(trace, NB_FOREIGN_UNTIMED_EVENTS);
         return;
     }

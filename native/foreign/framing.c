@@ -144,7 +144,7 @@ static const char *in_events(nb_foreign *trace, const char *at, const char *end,
 
 static void consume(nb_foreign *trace, bool is_last) {
     nb_foreign_array *input = &trace->framing.input;
-    if (!input->size) return;
+    if (!input->bytes) return;
     const char *at = input->bytes, *end = at + input->size;
     while (at < end && !trace->error) {
         nb_foreign_place place = trace->framing.place;

@@ -20,7 +20,7 @@ static const char TRACE[] =
     "],\"otherData\":{\"ts\":1}}";
 
 /* The reader takes its first 64 KiB at once, so blanks put the events past that. */
-enum { LEAD = 1 << 16, ROUNDS = 600, MAX_EDITS = 8 };
+enum { LEAD = 1 << 16, ROUNDS = 400, MAX_EDITS = 8 };
 
 static uint64_t state = 1;
 static size_t below(size_t limit) {

@@ -1,3 +1,4 @@
+import functools
 import gzip
 import json
 import os
@@ -15,6 +16,7 @@ from npubench.profiler.timeline.export import export
 from npubench.profiler.timeline.foreign import open_foreign
 from npubench.profiler.timeline.source import Window
 
+packed = functools.partial(gzip.compress, mtime=0)
 EPOCH_US = 1_704_161_511_420_306
 FORMATS = ["out.json", "out.json.gz", "out.pftrace"]
 TABLE = f"Op Name,OP Type,Stream ID,Task Start Time(us),Task Duration(us)\nmm,MatMul,3,{EPOCH_US}.001\t,2.5\n"
@@ -77,9 +79,9 @@ def titles(events, kind):
             {},
         ),
         (f"[{A},{B},{C}]".encode("utf-16"), "abc", {}),
-        (gzip.compress(f"[{A},".encode()) + gzip.compress(f"{B},{C}]".encode()), "abc", {}),
-        (gzip.compress(f"[{A},{B},{C}]".encode())[:-4], "abc", {"damaged_gzip": 1}),
-        (gzip.compress(f"[{A},{B},{C}]".encode())[:-8] + b"wrongsum", "abc", {"damaged_gzip": 1}),
+        (packed(f"[{A},".encode()) + packed(f"{B},{C}]".encode()), "abc", {}),
+        (packed(f"[{A},{B},{C}]".encode())[:-4], "abc", {"damaged_gzip": 1}),
+        (packed(f"[{A},{B},{C}]".encode())[:-8] + b"wrongsum", "abc", {"damaged_gzip": 1}),
         (f"[{A},{B},{C}", "abc", {"brackets": 1}),
         (f"[{A},{B},{C}]{A}", "aabc", {"commas": 1}),
         (f"[{A},{B},", "ab", {"truncated": 1}),
