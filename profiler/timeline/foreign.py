@@ -175,7 +175,7 @@ def _notes(path: Path, trace: ForeignTrace) -> list[str]:
     if "backward_flows" in trace.repairs:
         notes.append(
             "Some arrows end before they start, as when a device's clock lags the host's. Viewers drop "
-            "those, so they were turned round; no time was changed."
+            "those, so they were turned round; no slice was moved."
         )
     if trace.first_ns < _YEAR_2001_NS <= trace.last_ns:
         notes.append(f"{path} mixes times since the Unix epoch with others, so they lie decades apart.")
