@@ -15,6 +15,7 @@ from ...loadgen.settings import Scenario
 from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
 from ...native.stats import Metric
 from ...units import format_duration
+from .accuracy import accuracy_rows
 from .histogram import Histogram
 from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
 from .text import counted, format_rate, printable
@@ -80,6 +81,8 @@ def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
         yield Text("So far" if result.failure else "Score", "dim"), _score(score, performance.throughput)
         for bound in _bounds(performance):
             yield Text("Bound", "dim"), bound
+    for label, text in accuracy_rows(result.checked) if result.checked else ():
+        yield Text(label, "dim"), Text(printable(text))
     yield Text("Ran", "dim"), Text(_extent(result))
     setup = [
         f"batches of up to {options.batch}" if (options.batch or 1) > 1 else "",
@@ -94,7 +97,7 @@ def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
         yield Text("Chip", "dim"), Text(printable(error))
     if result.system.get("kind") == "ascend":
         yield Text("Card", "dim"), Text(printable(_card(result)))
-    if result.verdict is None:
+    if result.verdict is None and not options.labels:
         saved = f"{printable(str(options.save_outputs))} and " if options.save_outputs else ""
         yield (
             Text("Outputs", "dim"),

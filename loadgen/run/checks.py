@@ -20,6 +20,7 @@ _ONLY_FOR_PERFORMANCE = ["latency", "ttft", "tpot", "percentile", "duration", "m
 def check_options(options: Options) -> None:
     _check_target(options)
     _check_scenario(options)
+    _check_accuracy(options)
     if options.mode is Mode.ACCURACY:
         refuse(options, [*_ONLY_FOR_PERFORMANCE, "warmup"], "in accuracy mode, which runs each sample once")
         if is_simulated(options):
@@ -73,6 +74,20 @@ def _check_target(options: Options) -> None:
     # Otherwise the model has yet to choose the batch.
     if options.batch or not is_om(options.target):
         check_batch_wait(options)
+
+
+def _check_accuracy(options: Options) -> None:
+    names, kind = ["labels", "min_top1", "reference", "rtol", "atol"], kind_of(options.target)
+    if options.mode not in (Mode.ACCURACY, Mode.SUBMISSION):
+        refuse(options, names, "in a mode that keeps no outputs: add --mode accuracy")
+    if kind is Kind.NULL:
+        refuse(options, names, "when the target is null, which has no outputs")
+    if not options.labels:
+        refuse(options, ["min_top1"], "without --labels")
+    if not options.reference:
+        refuse(options, ["rtol", "atol"], "without --reference")
+    if kind is Kind.MODEL and not options.inputs:
+        refuse(options, ["labels"], "on random samples: add the --inputs that the labels belong to")
 
 
 def _check_scenario(options: Options) -> None:

@@ -72,6 +72,10 @@ def _beside(config: Path, name: str, value: Any) -> Any:
         return config.parent / value
     if isinstance(value, values.Device) and is_chip_file(value.chip):
         return replace(value, chip=os.path.join(os.path.dirname(config), os.path.expanduser(value.chip)))
+    if name == "reference":
+        from ...device.models import BUILT_IN
+
+        return value if value in BUILT_IN else os.path.join(os.path.dirname(config), value)
     if name == "target" and file_of(value):
         return os.path.join(os.path.dirname(config), value)
     return value

@@ -41,6 +41,7 @@ class Option:
 
 
 _SYSTEM, _LOAD, _LENGTH, _INPUTS, _FILES = "System", "Load and bounds", "Length", "Inputs", "Files"
+_ACCURACY = "Accuracy (with --mode accuracy or submission)"
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,26 @@ class Options:
             "N",
             values.count(0, 2**64 - 1),
             "Seeds inputs, order, arrivals and jitter (MLPerf's seeds).",
+        ),
+    ] = None
+
+    labels: Annotated[
+        Path | None, Option(_ACCURACY, "FILE", values.path, "Each sample's class, for top-1 and top-5.")
+    ] = None
+    min_top1: Annotated[
+        float | None, Option(_ACCURACY, "SHARE", values.share, "Fail below this top-1, as in 76% or 0.76.")
+    ] = None
+    reference: Annotated[
+        str | None,
+        Option(_ACCURACY, "MODEL|RUN", values.path_text, "Fail unless outputs match this model's or run's."),
+    ] = None
+    rtol: Annotated[
+        float | None, Option(_ACCURACY, "X", values.tolerance, "Error allowed, relative to a value (0.01).")
+    ] = None
+    atol: Annotated[
+        float | None,
+        Option(
+            _ACCURACY, "X", values.tolerance, "Error allowed on top (rtol of the output's largest value)."
         ),
     ] = None
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...errors import NpubenchError, Terminated, UsageError
 from ...native.log import Log, LogPaths
+from ..accuracy.report import Accuracy
 from ..driver import Outcome
 from ..settings import Settings
 from .advice import advise, doubts
@@ -69,6 +70,10 @@ class Recorder:
             failure = _sentence(outcome.faults[0]) if outcome.faults else cause_of(outcome.exception)
             result = replace(result, failure=failure, reasons=result.reasons or [failure])
         return self._save(result)
+
+    def record_accuracy(self, result: Result, found: Accuracy, warnings: list[str]) -> Result:
+        reasons, warnings = result.reasons + found.reasons, list(dict.fromkeys(result.warnings + warnings))
+        return self._save(replace(result, checked=found, reasons=reasons, warnings=warnings))
 
     def record_failure(self, error: BaseException, raised: BaseException | None = None) -> Result:
         """For a failure outside the test: while loading, warming up or closing the system.

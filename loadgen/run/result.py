@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._version import VERSION
 from ...errors import NpubenchError, exit_code_of
+from ..accuracy.report import Accuracy
 from ..distribution import Distribution
 from ..results import Performance
 from ..settings import Scenario, Settings
@@ -38,10 +39,13 @@ class Result:
     failure: str | None = None
     """Why the run could not finish: a failure of the system or the disk, or a signal."""
     exception: BaseException | None = None
+    checked: Accuracy | None = None
 
     @property
     def verdict(self) -> str | None:
-        """None for an accuracy run that finished: it has nothing to pass or fail."""
+        """None for an accuracy run that finished with nothing to pass or fail."""
+        if self.checked and self.checked.is_gated and not self.reasons:
+            return "VALID"
         return "INVALID" if self.reasons else "VALID" if self.performance else None
 
     @property
@@ -73,6 +77,8 @@ class Result:
         }
         if performance:
             document |= _further_figures(performance)
+        if self.checked:
+            document["accuracy"] = self.checked.to_json()
         return document | {
             "advice": self.advice,
             "warnings": self.warnings,

@@ -127,7 +127,12 @@ def measure(
         check_batch_wait(recorder.options)
     options = recorder.options
     request = _request_for(system, options)
-    saved = None
+    saved = check = None
+    if request.settings.mode in (Mode.ACCURACY, Mode.SUBMISSION):
+        from .accuracy import AccuracyCheck
+
+        check = AccuracyCheck(options, system, recorder.folder)
+        recorder.warnings += check.warnings
     if options.save_outputs:
         from .saved_outputs import SavedOutputs
 
@@ -166,6 +171,9 @@ def measure(
     result = recorder.record(outcome)
     if profiling.after_test(outcome):
         result = recorder.record(outcome)
+    if check and not result.failure:
+        observer.stage("Checking")
+        result = recorder.record_accuracy(result, check.finish(), check.warnings)
     for text in result.warnings:
         if text not in already_told:
             observer.warning(text)

@@ -59,6 +59,10 @@ def path(value: Any, name: str) -> Path:
     return Path(os.path.expanduser(text(value, name)))
 
 
+def path_text(value: Any, name: str) -> str:
+    return os.path.expanduser(text(value, name))
+
+
 def target(value: Any, name: str) -> str | Callable[..., Any]:
     return value if callable(value) else os.path.expanduser(text(value, name))
 
@@ -143,6 +147,22 @@ def jitter(value: Any, name: str) -> float:
     if not 0 <= number <= 50 or (number and not written.endswith("%")):
         raise UsageError(f"{name} must be a percentage from 0% to 50%, as in 5%, not {value}")
     return float(number / 100)
+
+
+def share(value: Any, name: str) -> float:
+    """A fraction, from `76%`, `0.76` or `76`."""
+    written = text(value, name).strip()
+    number = _number(written.removesuffix("%"), name)
+    if not 0 <= number <= 100:
+        raise UsageError(f"{name} must be from 0% to 100%, as in 76% or 0.76, not {value}")
+    return float(number / 100 if written.endswith("%") or number > 1 else number)
+
+
+def tolerance(value: Any, name: str) -> float:
+    number = float(_number(text(value, name), name))
+    if not 0 <= number <= 1e30:
+        raise UsageError(f"{name} must be from 0 to 1e30, not {value}")
+    return number
 
 
 def duration(value: Any, name: str) -> int:

@@ -85,7 +85,9 @@ class AscendSystem(System):
                     found = lay_out(source.name, om, (shapes or {}) if is_om else {}, wanted, output_bytes)
                     self._capacity_bytes = om.device_memory_bytes
                 self.warnings = [*source.warnings, *_doubts(source.name, found, logs_outputs)]
-                self._samples = load_inputs(_input_specs(source, found), inputs, samples, seed)
+                specs = _input_specs(source, found)
+                self.samples = self._samples = load_inputs(specs, inputs, samples, seed)
+                self.input_names = [spec.name for spec in specs]
                 self.native = self._executor = Executor(
                     cann,
                     source.om,

@@ -1,13 +1,16 @@
 """What the load generator needs to know about anything that it measures."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ...device.graph.tensor import TensorSpec
 from ...native.issue import NativeSystem
 from ...native.log import Log
 from ...profiler.device_profiler import DeviceProfiler
 from ..settings import Scenario
+
+if TYPE_CHECKING:
+    from ..inputs import Samples
 
 _System = TypeVar("_System", bound="System")
 
@@ -30,14 +33,22 @@ class System:
     batch: int | None = None
     """The largest batch, if the system chose it."""
 
+    samples: "Samples[Any] | None" = None
+    """None if it is given only indices."""
+    input_names: Sequence[str] = ()
+    """A model's, in the order of each sample's arrays."""
+
     @property
     def has_hung(self) -> bool:
         """It left work on a device, which an orderly exit might wait for."""
         return False
 
     def output_specs(self) -> Sequence[TensorSpec]:
-        """The arrays that one sample's response is made of, in order. Only a model knows them."""
+        """The arrays that one sample's response is made of, in order."""
         return ()
+
+    def watch_outputs(self) -> None:
+        """Asks a system that declares no outputs to learn `output_specs` from the next test."""
 
     def profiler(self) -> DeviceProfiler | None:
         """What records its operators, if that can only be made once the system is open."""

@@ -11,7 +11,7 @@ from ...native.python.function import FunctionRunner
 from ..settings import Scenario
 from .base import System
 from .function_loader import Function, Kind
-from .function_outputs import to_bytes
+from .function_outputs import OutputWatcher
 from .function_torch import stream_waiter, thread_state
 
 if TYPE_CHECKING:
@@ -57,11 +57,12 @@ class CallingSystem(System):
         self.wants_coalescing = self._is_inline and self.batch > 1
         self._sync = sync
         self._logs_calls = True
+        self._outputs = OutputWatcher()
         self._threads: list[threading.Thread] = []
         self._event_loop: EventLoopWorker | None = None
         self.native = self._runner = FunctionRunner(
             function,
-            to_bytes,
+            self._outputs,
             batch=batch,
             padded_to=padded_to,
             batch_wait_ns=batch_wait_ns,

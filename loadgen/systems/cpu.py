@@ -32,7 +32,8 @@ class CpuSystem(CallingSystem):
         check_batching(batch, batch_wait_ns, streams)
         self._model = open_model(model, shapes)
         self._model.check_batch(batch)
-        self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
+        self.samples = self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
+        self.input_names = [spec.name for spec in self._model.inputs]
         self.name = f"{self._model.name} on cpu"
         self.total_samples, self.performance_samples = len(self._samples), self._samples.loadable
         self._session = Session(self._model, "--device cpu")

@@ -50,7 +50,8 @@ class DeviceSystem(System):
         self._model = KnownModel(model, shapes or {}, cache)
         build = build_program(self._model, batch, CompileSettings(precision), self._chip, cache, on_stage)
         self._costs, self.warnings, self._precision = build.costs, build.warnings, build.precision
-        self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
+        self.samples = self._samples = load_inputs(self._model.inputs, inputs, samples, seed)
+        self.input_names = [spec.name for spec in self._model.inputs]
         self._devices = list(devices)
         self._virtual_clock = virtual_clock
         self._real_outputs = real_outputs

@@ -1,8 +1,10 @@
 """A Python function as the measured system."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...device.graph.tensor import TensorSpec
 from ...errors import UsageError
 from .calling import CallingSystem, check_batching
 from .function_loader import Function, check_function, kind_of, load_function
@@ -37,7 +39,7 @@ class FunctionSystem(CallingSystem):
         if inputs is not None:  # before the function, whose import may take minutes
             from ..inputs import load_values
 
-            self._values = load_values(inputs, samples)
+            self.samples = self._values = load_values(inputs, samples)
             self.total_samples, self.performance_samples = len(self._values), self._values.loadable
 
         if isinstance(target, str):
@@ -53,6 +55,12 @@ class FunctionSystem(CallingSystem):
         super().__init__(
             function, self._kind, batch=batch, batch_wait_ns=batch_wait_ns, streams=streams, sync=sync
         )
+
+    def watch_outputs(self) -> None:
+        self._outputs.is_watching = True
+
+    def output_specs(self) -> Sequence[TensorSpec]:
+        return self._outputs.specs()
 
     def _arguments(self, indices: list[int]) -> list[Any] | None:
         if self._values is None:

@@ -1,0 +1,92 @@
+"""Reads an accuracy log back as arrays, one sample at a time."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...device.graph.tensor import TensorSpec, item_bytes
+from ...errors import NpubenchError
+from ..systems.function_outputs import OPAQUE
+
+Array = NDArray[Any]
+Output = Array | bytes  # bytes where the response is not numbers
+
+
+class LoggedOutputs:
+    """Holds only each sample's place in the log, which may be larger than memory."""
+
+    def __init__(self, log: Path, specs: Sequence[TensorSpec], samples: int) -> None:
+        self.specs, self._log = specs, log
+        self._offsets = np.full(samples, -1, np.int64)
+        offset = 0
+        try:
+            with log.open("rb") as lines:
+                for line in lines:
+                    if line.startswith(b"{"):
+                        index = _entry(line)["qsl_idx"]
+                        if self._offsets[index] < 0:  # a submission's later entries are only spot checks
+                            self._offsets[index] = offset
+                    offset += len(line)
+        except OSError as error:
+            raise NpubenchError(f"cannot read {log}: {(error.strerror or str(error)).lower()}") from None
+        except (ValueError, LookupError):
+            raise NpubenchError(f"{log} is damaged or cut short at byte {offset:,}") from None
+        if (self._offsets < 0).any():
+            raise NpubenchError(f"{log} lacks sample {self._offsets.argmin()}")
+
+    def __getitem__(self, index: int) -> list[Output]:
+        with self._log.open("rb") as lines:
+            lines.seek(int(self._offsets[index]))
+            response = bytes.fromhex(_entry(lines.readline())["data"])
+        if len(response) != sum(spec.nbytes for spec in self.specs) or _has_free_axis(self.specs):
+            if len(self.specs) == 1 and len(response) % item_bytes(self.specs[0].dtype) == 0:
+                return [_decode(response, self.specs[0].dtype, (-1,))]
+            raise NpubenchError(
+                f"cannot check several outputs whose size varies: sample {index} has {len(response):,} bytes"
+            )
+        ends = np.cumsum([spec.nbytes for spec in self.specs])
+        return [
+            _decode(response[end - spec.nbytes : end], spec.dtype, spec.shape)
+            for spec, end in zip(self.specs, ends, strict=True)
+        ]
+
+
+def class_count(spec: TensorSpec) -> int | None:
+    """How many classes an output scores; 0 if it is the class itself, and None if it is neither."""
+    axes = [size for size in spec.shape if size != 1]
+    if not axes and spec.dtype.startswith(("int", "uint", "bool")):
+        return 0
+    # Wider integers in a row are tokens or a ranking. Bytes are quantised scores.
+    holds_scores = "float" in spec.dtype or spec.dtype in ("int8", "uint8")
+    return axes[0] if holds_scores and len(axes) == 1 and axes[0] > 1 else None
+
+
+def class_output(specs: Sequence[TensorSpec]) -> int | None:
+    """The position of the first output that gives a class."""
+    return next((position for position, spec in enumerate(specs) if class_count(spec) is not None), None)
+
+
+def predicted_class(output: Array) -> int | None:
+    if np.isnan(output).any():
+        return None
+    return int(output.argmax() if output.size > 1 else output.item())
+
+
+def _has_free_axis(specs: Sequence[TensorSpec]) -> bool:
+    return any(-1 in spec.shape for spec in specs)
+
+
+def _entry(line: bytes) -> Any:
+    return json.loads(line.rstrip(b",\r\n"))
+
+
+def _decode(data: bytes, dtype: str, shape: tuple[int, ...]) -> Output:
+    if dtype in (OPAQUE, "object"):
+        return data
+    if dtype == "bfloat16":  # the upper half of a float32
+        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4").reshape(shape)
+    return np.frombuffer(data, dtype).reshape(shape)
