@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 EXAMPLES = """\
 Examples:
   npubench run resnet50 --qps 400 --latency 15ms
+  npubench run resnet50 --mode find-peak --latency 15ms
   npubench run model.onnx --device sim:910B3 --scenario offline --batch 8
   npubench run model.onnx --shape input_ids:1,64 --device cpu --duration 30s
   npubench run examples/function.py:infer --scenario multi-stream

@@ -287,6 +287,8 @@ def _add_new(faults: list[str], fault: str | None) -> bool:
 def _overload_faults(plan: Plan, phase: Phase | None) -> list[str]:
     if not phase or phase.stop is not Stop.MAX_OUTSTANDING:
         return []
+    if plan.settings.max_lag_ns:
+        return ["the test was cut short, because the system had fallen too far behind"]
     limit = plan.settings.server_max_async_queries
     return [f"the test ended early with more than server_max_async_queries ({limit}) queries outstanding"]
 

@@ -73,6 +73,8 @@ class Settings:
     # The rest is npubench's own.
     timeout_ns: int = 0
     """How long one query may go unanswered. 0 is for ever."""
+    max_lag_ns: int = 0
+    """Server stops issuing once it is this far behind its schedule. 0 is never."""
     bounds: "Bounds | None" = None
     """When set, these alone bound the run, in any scenario, in place of LoadGen's three Server bounds."""
 

@@ -33,7 +33,7 @@ class TerminalObserver(Observer):
             self._draw(f"{name}..."[: self._stream.width - 1])
 
     def progress(self, progress: Progress) -> None:
-        stage = progress.stage.capitalize()
+        stage = progress.stage[:1].upper() + progress.stage[1:]
         figures = f"{format_duration(progress.elapsed_ns)}  {progress.completed:,} done"
         if progress.outstanding > 1:
             figures += f", {progress.outstanding:,} waiting"

@@ -11,13 +11,14 @@ from ...loadgen.results import Performance, ReasonKind, Score
 from ...loadgen.run.folder import DEFAULT_PARENT
 from ...loadgen.run.result import Result
 from ...loadgen.run.targets import Kind, kind_of, on_virtual_clock, short_name
-from ...loadgen.settings import Scenario
+from ...loadgen.settings import Mode, Scenario
 from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
 from ...native.stats import Metric
 from ...units import format_duration
 from .accuracy import accuracy_rows
 from .histogram import Histogram
 from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
+from .peak import peak_facts, probe_table
 from .text import counted, format_rate, printable
 
 _ROWS = {
@@ -38,6 +39,8 @@ class RunView:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         result, performance = self._result, self._result.performance
+        if result.peak and not result.peak.qps:
+            performance = None  # the last probe's figures are not the search's
         yield Text()
         yield Text.assemble(
             " ", (f" {result.verdict or 'DONE'} ", BADGES[result.verdict]), " ", _title(result)
@@ -51,6 +54,8 @@ class RunView:
             # Offline's latencies only tell each sample's place in the queue.
             if performance.plan.scenario is not Scenario.OFFLINE and judged in performance.distributions:
                 yield Histogram(performance.distributions[judged], limits_of(performance.plan).get(judged))
+        if result.peak:
+            yield from probe_table(result.peak, result.test_settings)
         for label, style, lines in (("Why", "bold red", _causes(result)), ("Next", "bold", result.advice)):
             if lines:
                 yield Text()
@@ -67,8 +72,9 @@ def _title(result: Result) -> Text:
     title = Text.assemble((printable(name), "bold"))
     if kind_of(options.target) is Kind.MODEL:
         title.append(f" on {printable(str(options.device))}")
-    title.append(f", {settings.scenario.value}")
-    if settings.scenario is Scenario.SERVER:
+    searched = options.mode is Mode.FIND_PEAK
+    title.append(", Server peak search" if searched else f", {settings.scenario.value}")
+    if settings.scenario is Scenario.SERVER and not searched:
         title.append(f" at {settings.server_target_qps:,.10g} QPS")
     if result.simulated:
         title.append("  SIMULATED", "bold yellow")
@@ -77,6 +83,10 @@ def _title(result: Result) -> Text:
 
 def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
     performance, options = result.performance, result.options
+    if result.peak:
+        yield from peak_facts(result.peak)
+        if not result.peak.qps:
+            return
     if performance and (score := performance.score):
         yield Text("So far" if result.failure else "Score", "dim"), _score(score, performance.throughput)
         for bound in _bounds(performance):

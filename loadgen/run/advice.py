@@ -35,7 +35,7 @@ def advise(options: Options, performance: Performance) -> list[str]:
 
 def doubts(performance: Performance) -> list[str]:
     """Warnings about a run whose verdict would hide them."""
-    if not (performance.valid and _is_overloaded(performance)):
+    if not (performance.valid and is_overloaded(performance)):
         return []
     return [
         f"The system did not keep up with --qps {performance.plan.qps:.10g}: it completed "
@@ -52,7 +52,7 @@ def _for_broken_bounds(options: Options, performance: Performance) -> Iterator[s
         reached = found.percentiles[percentile]
         if metric is not Metric.TPOT:
             yield from _for_latency(options, performance, limit, fastest=found.min, reached=reached)
-        if not _is_overloaded(performance):
+        if not is_overloaded(performance):
             number, unit = format_duration(_rounded(reached, up=True)).split()
             relaxed = f"{_BOUND_FLAGS[BOUND_KINDS[metric]]} {float(number):g}{unit}"
             yield f"If the bound can move, this {percentile_name(percentile)} is within {relaxed}."
@@ -89,7 +89,7 @@ def _for_server(
         yield f"Even the fastest query took {format_duration(fastest)}, so a lighter load would not help."
     elif (alone := _time_alone(options, performance)) > limit:
         yield f"Slow queries take {format_duration(alone)} to compute, so a lighter load would not help."
-    elif _is_overloaded(performance):
+    elif is_overloaded(performance):
         yield from _for_overload(performance)
         yield from _for_capacity(options, _FIRST_BATCH)
     elif options.batch_wait_ns < limit:
@@ -109,6 +109,15 @@ def _for_overload(performance: Performance) -> Iterator[str]:
     if capacity := per_second(performance.samples, performance.duration_ns):
         lighter = _rounded(capacity * _COMFORTABLE_LOAD, up=False)
         yield f"The system completes only {capacity:,.1f} a second: try --qps {lighter:.10g}."
+
+
+def npubench_was_late(options: Options, performance: Performance) -> bool:
+    """Whether the load generator, and not the system, made most of the bounded latency."""
+    percentile, waited = bound_percentile(performance.plan), performance.ttft or performance.latency
+    if not (waited and performance.issue_delay):
+        return False
+    late = performance.issue_delay.percentiles[percentile]
+    return late * 2 > waited.percentiles[percentile] and _generator_was_late(options, performance, late)
 
 
 def _generator_was_late(options: Options, performance: Performance, late_ns: int) -> bool:
@@ -153,7 +162,7 @@ def _for_short_run(options: Options, performance: Performance) -> Iterator[str]:
             yield "The system keeps getting faster: give it a longer --warmup."
 
 
-def _is_overloaded(performance: Performance) -> bool:
+def is_overloaded(performance: Performance) -> bool:
     """Judged by the backlog at the end, since a short Poisson schedule strays from its mean rate."""
     if performance.plan.scenario is not Scenario.SERVER or not performance.latency:
         return False

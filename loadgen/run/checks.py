@@ -27,6 +27,8 @@ def check_options(options: Options) -> None:
             refuse(
                 options, _ONLY_SIMULATED, "in accuracy mode: it changes simulated times, and never outputs"
             )
+    if options.mode is Mode.FIND_PEAK:
+        refuse(options, ["audit", "save_outputs"], "in a peak search: use it on a run at the rate found")
     if options.mode is Mode.PERFORMANCE:
         refuse(options, ["save_outputs"], "in performance mode, which keeps no outputs: add --mode accuracy")
     if options.min_queries and options.max_queries and options.min_queries > options.max_queries:
@@ -92,6 +94,8 @@ def _check_accuracy(options: Options) -> None:
 
 def _check_scenario(options: Options) -> None:
     scenario = options.scenario
+    if scenario is not Scenario.SERVER and options.mode is Mode.FIND_PEAK:
+        raise UsageError(f"find-peak searches the server scenario's load, not {scenario_name(scenario)}'s")
     if scenario is not Scenario.SERVER:
         pace = "sizes itself from the warm-up" if scenario is Scenario.OFFLINE else "waits for each answer"
         refuse(options, ["qps"], f"in the {scenario_name(scenario)} scenario, which {pace}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...device.sim.chips import is_chip_file
 from ...errors import UsageError
-from ..settings import Scenario
+from ..settings import Mode, Scenario
 from . import values
 from .options import FIELD_NAMES, OPTIONS, Options, flag
 from .targets import file_of, is_om
@@ -31,7 +31,7 @@ def read_options(arguments: Mapping[str, Any]) -> Options:
         parsed, given = from_file | parsed, places | given
     if is_om(parsed.get("target", "")):
         parsed.setdefault("device", values.Device("ascend"))
-    if "qps" in parsed:
+    if "qps" in parsed or parsed.get("mode") is Mode.FIND_PEAK:
         parsed.setdefault("scenario", Scenario.SERVER)
     # The load changes fastest, since the system stays open for that.
     sweep = {

@@ -17,7 +17,8 @@ SCENARIOS = {
 }
 _scenario = values.choice(SCENARIOS)
 _mode = values.choice(
-    {"performance": Mode.PERFORMANCE, "accuracy": Mode.ACCURACY, "submission": Mode.SUBMISSION},
+    {mode.value: mode for mode in (Mode.PERFORMANCE, Mode.ACCURACY, Mode.SUBMISSION, Mode.FIND_PEAK)},
+    FindPeakPerformance=Mode.FIND_PEAK,
     PerformanceOnly=Mode.PERFORMANCE,
     AccuracyOnly=Mode.ACCURACY,
     SubmissionRun=Mode.SUBMISSION,
@@ -64,7 +65,7 @@ class Options:
         Option(_LOAD, "NAME", _scenario, "single-stream (the default), multi-stream, server or offline."),
     ] = Scenario.SINGLE_STREAM
     mode: Annotated[
-        Mode, Option(_LOAD, "NAME", _mode, "performance (the default), accuracy or submission.")
+        Mode, Option(_LOAD, "NAME", _mode, "performance (the default), accuracy, submission or find-peak.")
     ] = Mode.PERFORMANCE
     qps: Annotated[
         float | None,

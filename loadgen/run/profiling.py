@@ -171,6 +171,8 @@ class Profiled(Unprofiled):
 
 
 def check_profile(profile: ProfileOptions, options: Options, settings: Settings) -> None:
+    if options.mode is Mode.FIND_PEAK:
+        raise UsageError("a peak search cannot be profiled: find the rate with run, then profile with --qps")
     if profile.queries:
         if settings.mode is Mode.ACCURACY:
             raise UsageError("--queries has no effect in accuracy mode: it counts the timed queries")

@@ -10,6 +10,7 @@ from ...errors import NpubenchError, Terminated, UsageError
 from ...native.log import Log, LogPaths
 from ..accuracy.report import Accuracy
 from ..driver import Outcome
+from ..peak.report import Peak
 from ..settings import Settings
 from .advice import advise, doubts
 from .folder import replacing_result, write_result
@@ -29,6 +30,7 @@ class Recorder:
     warnings: list[str] = field(default_factory=list)
     logs_written: bool = False
     result: Result | None = None
+    peak: Peak | None = None
     before_writing: Callable[[], None] = field(default=lambda: None)
 
     @contextmanager
@@ -42,6 +44,9 @@ class Recorder:
             raise
 
     def record(self, outcome: Outcome) -> Result:
+        return self.save(self.judge(outcome))
+
+    def judge(self, outcome: Outcome) -> Result:
         performance, phases = outcome.performance, outcome.phases
         result = replace(self._blank(), exception=outcome.exception)
         if performance:
@@ -69,11 +74,11 @@ class Recorder:
         if outcome.system_failed or outcome.exception:
             failure = _sentence(outcome.faults[0]) if outcome.faults else cause_of(outcome.exception)
             result = replace(result, failure=failure, reasons=result.reasons or [failure])
-        return self._save(result)
+        return result
 
     def record_accuracy(self, result: Result, found: Accuracy, warnings: list[str]) -> Result:
         reasons, warnings = result.reasons + found.reasons, list(dict.fromkeys(result.warnings + warnings))
-        return self._save(replace(result, checked=found, reasons=reasons, warnings=warnings))
+        return self.save(replace(result, checked=found, reasons=reasons, warnings=warnings))
 
     def record_failure(self, error: BaseException, raised: BaseException | None = None) -> Result:
         """For a failure outside the test: while loading, warming up or closing the system.
@@ -85,7 +90,7 @@ class Recorder:
             with suppress(NpubenchError, OSError):  # the first failure is the one to tell
                 self._write_empty_logs(failure)
         result = self.result or self._blank()
-        return self._save(
+        return self.save(
             replace(
                 result,
                 reasons=[*result.reasons, failure],
@@ -97,7 +102,8 @@ class Recorder:
     def _blank(self) -> Result:
         return Result(self.folder, self.options, self.settings, self.system, [], warnings=self.warnings)
 
-    def _save(self, result: Result) -> Result:
+    def save(self, result: Result) -> Result:
+        result = replace(result, peak=self.peak)
         try:
             write_result(self.folder, result.to_json())
         except NpubenchError as error:

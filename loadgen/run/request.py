@@ -98,6 +98,8 @@ def _fields_of(options: Options) -> dict[str, Any]:
         "max_query_count": options.max_queries,
         **dict.fromkeys([*SEEDS, "accuracy_log_rng_seed"], options.seed),
     }
+    if options.mode is Mode.FIND_PEAK:  # a series of performance tests, each at a rate of its own
+        fields |= {"mode": Mode.PERFORMANCE, "server_target_qps": options.qps or Settings.server_target_qps}
     if options.scenario in SCORE_PERCENTILE:
         fields[SCORE_PERCENTILE[options.scenario]] = options.percentile
     if options.scenario is Scenario.SERVER:
@@ -122,9 +124,9 @@ def _bounds(options: Options, settings: Settings, chosen: set[str]) -> Bounds | 
 
 def _check(options: Options, settings: Settings, chosen: set[str]) -> None:
     if settings.mode is Mode.FIND_PEAK:
-        raise UsageError(
-            "a conf file sets mode = 3, and this version of the command cannot search for a peak"
-        )
+        raise UsageError("a conf file sets mode = 3: to search for a peak, add --mode find-peak")
+    if options.mode is Mode.FIND_PEAK and not is_bounded(settings):
+        raise UsageError("find-peak needs a bound to search against: add --latency, as in --latency 15ms")
     if settings.scenario is Scenario.SERVER and "server_target_qps" not in chosen:
         raise UsageError("the server scenario needs a load: add --qps, as in --qps 100")
     if settings.scenario in (Scenario.SERVER, Scenario.OFFLINE) and not is_bounded(settings):

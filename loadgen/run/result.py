@@ -10,6 +10,7 @@ from ..._version import VERSION
 from ...errors import NpubenchError, exit_code_of
 from ..accuracy.report import Accuracy
 from ..distribution import Distribution
+from ..peak.report import Peak
 from ..results import Performance
 from ..settings import Scenario, Settings
 from .options import Options
@@ -40,6 +41,7 @@ class Result:
     """Why the run could not finish: a failure of the system or the disk, or a signal."""
     exception: BaseException | None = None
     checked: Accuracy | None = None
+    peak: Peak | None = None
 
     @property
     def verdict(self) -> str | None:
@@ -79,6 +81,8 @@ class Result:
             document |= _further_figures(performance)
         if self.checked:
             document["accuracy"] = self.checked.to_json()
+        if self.peak:
+            document |= self.peak.to_json()
         return document | {
             "advice": self.advice,
             "warnings": self.warnings,

@@ -157,6 +157,18 @@ def measure(
         except NpubenchError as error:
             return failed_warm_up(error)
 
+    if options.mode is Mode.FIND_PEAK:
+        from ..peak.finder import Finder
+
+        def test(stage: str, trace: bool) -> Outcome:
+            return _test(
+                system, recorder, observer, profiling, _then(recorder.record, on_stuck), stage, trace
+            )
+
+        stuck = _then(failed_warm_up, on_stuck)
+        result = Finder(system, recorder, request, test, on_stage=observer.stage, on_stuck=stuck).find()
+        return _tell_warnings(result, observer, already_told)
+
     for attempts_left in reversed(range(_OFFLINE_ATTEMPTS if profiling.can_run_again else 1)):
         sized = size_run(options, request, rate)
         recorder.settings = sized.settings
@@ -174,11 +186,16 @@ def measure(
     if check and not result.failure:
         observer.stage("Checking")
         result = recorder.record_accuracy(result, check.finish(), check.warnings)
+    _tell_warnings(result, observer, already_told)
+    if saved and not result.failure:
+        saved.write(LogPaths.in_folder(recorder.folder).accuracy, system.total_samples)
+    return result
+
+
+def _tell_warnings(result: Result, observer: Observer, already_told: set[str]) -> Result:
     for text in result.warnings:
         if text not in already_told:
             observer.warning(text)
-    if saved and not result.failure:
-        saved.write(LogPaths.in_folder(recorder.folder).accuracy, system.total_samples)
     return result
 
 
@@ -202,12 +219,19 @@ def _test(
     observer: Observer,
     profiling: Unprofiled,
     on_stuck: Callable[[Outcome], None] | None,
+    stage: str | None = None,
+    trace: bool = True,
 ) -> Outcome:
     logs = _log_options(recorder.folder, recorder.options, recorder.warnings)
+    logs = logs if trace else replace(logs, trace=Trace.OFF)
     logs = replace(logs, entries={"npubench_system": _batching(system, recorder.options)})
     logs = profiling.before_test(logs)
-    on_progress = observer.progress if observer.wants_progress else None
-    observer.stage("Running")
+
+    def show(progress: Progress) -> None:
+        observer.progress(replace(progress, stage=stage) if stage else progress)
+
+    on_progress = show if observer.wants_progress else None
+    observer.stage(stage or "Running")
     with replacing_result(recorder.folder), recorder.writing_logs():
         return run_test(system, recorder.settings, logs, on_progress=on_progress, on_stuck=on_stuck)
 

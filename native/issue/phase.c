@@ -175,6 +175,7 @@ static void run_server(phase *self) {
             scheduled_ns += pause_ns;
             now += pause_ns;
         }
+        bool lags = plan->max_lag_ns && now - scheduled_ns > plan->max_lag_ns;
         add_sample(self, position, scheduled_ns, now);
         count_query(self, scheduled_ns, now);
         while (can_coalesce(self, now)) {
@@ -184,8 +185,8 @@ static void run_server(phase *self) {
             count_query(self, scheduled_ns, now);
         }
         if (!hand_over(self)) return;
-        bool overloaded =
-            !plan->accuracy && plan->max_outstanding && nb_outstanding(test) > plan->max_outstanding;
+        bool overloaded = !plan->accuracy &&
+                          (lags || (plan->max_outstanding && nb_outstanding(test) > plan->max_outstanding));
         report->stop = overloaded ? NB_STOP_MAX_OUTSTANDING : limit_reached(self);
     }
     flush_and_wait(self);

@@ -1,0 +1,216 @@
+"""Runs a peak search on an open system. Each test replaces the logs of the one before it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...errors import NpubenchError, UsageError
+from ...native.issue import Stop
+from ...units import format_duration
+from ..distribution import percentile_name
+from ..driver import Outcome
+from ..results import Performance
+from ..run.advice import npubench_was_late
+from ..run.recorder import Recorder
+from ..run.request import Request
+from ..run.result import Result
+from ..run.sizing import needed_count, size_run
+from ..run.targets import Kind, kind_of, on_virtual_clock
+from ..settings import Scenario, Settings
+from ..systems.base import System
+from ..verdict import METRIC_NAMES, bound_percentile, limits_of
+from ..warm_up import warm_up
+from . import probes
+from .report import Cause, Limit, Peak, Probe
+from .search import Edge, Space, search
+
+HIGHEST_QPS = 1_000_000.0  # beyond it, a run measures little but the issue loop and the disk
+_STABLE_LOAD = 0.99  # of capacity. At capacity itself, a queue of random arrivals grows without end
+_CAPACITY_TRIES = 3
+_EXACT_DEPTH = 128
+_LARGEST_BURST = 2**17
+_BURST_TIMEOUT_NS = 300 * 10**9
+_LONGEST_LIGHT_RUN_S = 60
+
+
+class _TestEndedError(Exception):
+    """A test failed or was interrupted, and the search ends with it."""
+
+
+class Finder:
+    def __init__(
+        self,
+        system: System,
+        recorder: Recorder,
+        request: Request,
+        run_test: Callable[[str, bool], Outcome],
+        *,
+        on_stage: Callable[[str], None],
+        on_stuck: Callable[[BaseException], None] | None,
+    ) -> None:
+        """`run_test` runs the recorder's settings, given a name for the stage and whether to trace."""
+        self._system, self._recorder, self._request = system, recorder, request
+        self._run_test, self._on_stage, self._on_stuck = run_test, on_stage, on_stuck
+        self._options = recorder.options
+        self._exact = on_virtual_clock(self._options)
+        self._width = max(self._options.width, (self._options.batch or 1) * getattr(system, "streams", 1))
+        self._peak = recorder.peak = Peak()
+        self._capacity, self._capacity_tries = 0.0, 0
+        self._last: Outcome
+
+    def find(self) -> Result:
+        try:
+            return self._find()
+        except _TestEndedError:
+            return self._recorder.record(self._last)
+        except UsageError:
+            raise
+        except NpubenchError as error:
+            return self._recorder.record_failure(error, raised=error.__cause__)
+
+    def _find(self) -> Result:
+        self._measure_capacity()
+        idle = self._test("Trying one query at a time", self._idle_settings())
+        miss = self._idle_miss(idle)
+        if miss and not self._options.batch_wait_ns:
+            return self._no_peak("idle", miss, "Loosen the bound, or make one query faster.")
+        edge = search(self._space(idle_misses=bool(miss)), self._probe, self._confirm)
+        if edge.confirmed:
+            return self._found(edge)
+        if miss:
+            return self._no_peak("idle", miss, "Shorten --batch-wait, or loosen the bound.")
+        lightest = min(self._peak.probes, key=lambda probe: probe.qps)
+        reason = f"No rate gave a VALID run, down to {lightest.qps:,.10g} QPS."
+        return self._no_peak("npubench" if lightest.npubench_was_late else "bound", reason)
+
+    def _space(self, *, idle_misses: bool) -> Space:
+        capacity = min(self._capacity, HIGHEST_QPS)
+        if idle_misses:
+            floor = capacity / 4  # only full batches can help
+        elif self._exact:
+            floor = capacity / 10_000
+        else:
+            affordable = needed_count(self._request.settings)[0] / _LONGEST_LIGHT_RUN_S
+            floor = min(capacity / 8, max(capacity / 1_000, affordable))
+        waits = bool(self._options.batch_wait_ns)
+        return Space(self._capacity, floor, HIGHEST_QPS, self._options.qps, self._exact, waits)
+
+    def _measure_capacity(self) -> None:
+        """With a queue that never runs dry. Noise only slows a system, so the best figure stands."""
+        self._on_stage("Measuring capacity")
+        settings = replace(self._request.settings, timeout_ns=self._options.timeout_ns or _BURST_TIMEOUT_NS)
+        duration_ns = round(min(max(settings.min_duration_ms * 1e5, 2e8), 1e9))
+        self._system.expect(Scenario.SERVER)
+
+        def burst(depth: int, duration_ns: int) -> float:
+            group = depth * self._width
+            done = warm_up(
+                self._system,
+                settings,
+                samples=2 * group,
+                duration_ns=duration_ns,
+                group=group,
+                on_stuck=self._on_stuck,
+            )
+            return done.samples_per_second
+
+        rough = self._capacity or burst(1, duration_ns // 4)
+        depth = _EXACT_DEPTH if self._exact else max(rough * duration_ns / 4e9 / self._width, 2)
+        depth = math.ceil(min(depth, _LARGEST_BURST / self._width))
+        self._peak.capacity_qps = self._capacity = max(rough, burst(depth, duration_ns))
+        self._capacity_tries += 1
+
+    def _is_sustainable(self, qps: float) -> bool:
+        """A short run can end before its queue has grown past a loose bound."""
+        if qps > self._capacity * _STABLE_LOAD and not self._exact and self._capacity_tries < _CAPACITY_TRIES:
+            self._measure_capacity()
+        return qps <= self._capacity * _STABLE_LOAD
+
+    def _full_settings(self, qps: float) -> Settings:
+        request = replace(self._request, settings=replace(self._request.settings, server_target_qps=qps))
+        return size_run(self._options, request, None).settings
+
+    def _idle_settings(self) -> Settings:
+        return probes.one_at_a_time(self._full_settings(min(self._capacity, HIGHEST_QPS)), exact=self._exact)
+
+    def _probe(self, qps: float) -> bool:
+        short = probes.shortened(self._full_settings(qps), exact=self._exact)
+        stage = f"Probe {len(self._peak.probes) + 1} at {qps:,.10g} QPS"
+        return self._judge(self._test(stage, probes.with_cutoff(short, self._width)), full=False)
+
+    def _confirm(self, qps: float) -> bool:
+        stage = f"Confirming {qps:,.10g} QPS"
+        return self._judge(self._test(stage, self._full_settings(qps), trace=True), full=True)
+
+    def _test(self, stage: str, settings: Settings, *, trace: bool = False) -> Performance:
+        """A test waits for its last answer, even when cut short, so the next one starts with no backlog."""
+        self._recorder.settings = settings
+        self._last = outcome = self._run_test(stage, trace)
+        if outcome.system_failed or outcome.exception or not outcome.performance:
+            raise _TestEndedError
+        return outcome.performance
+
+    def _judge(self, performance: Performance, *, full: bool) -> bool:
+        qps, percentile = performance.plan.qps, bound_percentile(performance.plan)
+        cause: Cause | None = probes.cause_of_failure(performance, self._full_settings(qps))
+        if not cause and full and not performance.valid:
+            cause = "invalid"
+        if not cause and not self._is_sustainable(qps):
+            cause = "unstable"
+        run = self._recorder.judge(self._last).to_json()
+        spreads = performance.distributions
+        self._peak.probes.append(
+            Probe(
+                qps=qps,
+                cause=cause,
+                full=full,
+                cut_short=performance.phase.stop in (Stop.MAX_OUTSTANDING, Stop.BACKLOG),
+                queries=performance.queries,
+                duration_ns=performance.duration_ns,
+                bounded_ns={
+                    metric.name.lower(): spreads[metric].percentiles[percentile]
+                    for metric in limits_of(performance.plan)
+                    if metric in spreads
+                },
+                npubench_was_late=bool(cause) and npubench_was_late(self._options, performance),
+                run=run if full and not cause else run | {"folder": None},
+            )
+        )
+        return not cause
+
+    def _idle_miss(self, idle: Performance) -> str | None:
+        if (metric := probes.missed_when_idle(idle)) is None:
+            return None
+        percentile = bound_percentile(idle.plan)
+        value, limit = idle.distributions[metric].percentiles[percentile], limits_of(idle.plan)[metric]
+        return (
+            f"Even an idle system misses the bound: one query at a time, the {percentile_name(percentile)} "
+            f"{METRIC_NAMES[metric]} is {format_duration(value)}, over {format_duration(limit)}."
+        )
+
+    def _found(self, edge: Edge) -> Result:
+        peak = self._peak
+        above = [probe for probe in peak.probes if probe.qps == edge.failed and probe.cause]
+        is_null = kind_of(self._options.target) is Kind.NULL
+        if not above or is_null or all(probe.npubench_was_late for probe in above):
+            peak.limit = "npubench"
+            cause = "could not issue queries on time above it" if above else "tries no higher rate"
+            self._recorder.warnings.append(
+                f"This peak is npubench's own limit, not the system's: it {cause}."
+            )
+        elif above[-1].qps > self._capacity * _STABLE_LOAD or above[-1].cause == "unstable":
+            peak.limit = "capacity"
+        else:
+            peak.limit = "bound"
+        peak.qps, peak.failed_qps = edge.confirmed, edge.failed
+        return self._recorder.record(self._last)
+
+    def _no_peak(self, limit: Limit, reason: str, advice: str = "") -> Result:
+        self._peak.limit = limit
+        last = self._recorder.judge(self._last)
+        if advice:
+            return self._recorder.save(replace(last, reasons=[reason], advice=[advice]))
+        # Lighter loads have been tried, and the cutoff is the search's own affair.
+        kept = [text for text in last.advice if "--qps" not in text or limit == "npubench"]
+        causes = last.reasons if self._peak.probes[-1].full else []
+        return self._recorder.save(replace(last, reasons=[reason, *causes], advice=kept))

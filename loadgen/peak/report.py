@@ -1,0 +1,53 @@
+"""What a peak search tried and found, and its keys in result.json."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Cause = Literal["bound", "early-stopping", "overload", "unstable", "invalid"]
+Limit = Literal["bound", "capacity", "npubench", "idle"]
+
+
+@dataclass(frozen=True)
+class Probe:
+    qps: float
+    cause: Cause | None
+    """Why it failed."""
+    full: bool
+    """A run of full length, to confirm the rate."""
+    cut_short: bool
+    queries: int
+    duration_ns: int
+    bounded_ns: dict[str, int]
+    """Each bounded figure at the bound's percentile: `latency`, `ttft` or `tpot`."""
+    npubench_was_late: bool
+    run: dict[str, Any]
+    """Its own result.json."""
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {name: value for name, value in asdict(self).items() if name != "run"}
+        spreads = {key: self.run[key] for key in ("latency_ns", "ttft_ns", "tpot_ns") if key in self.run}
+        return {"qps": self.qps, "verdict": "INVALID" if self.cause else "VALID", **figures, **spreads}
+
+
+@dataclass
+class Peak:
+    """Filled in as the search goes, so that a run that ends early still has its probes."""
+
+    probes: list[Probe] = field(default_factory=list)
+    capacity_qps: float | None = None
+    qps: float | None = None
+    failed_qps: float | None = None
+    limit: Limit | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "mode": "find-peak",
+            "scenario": "Server",
+            "peak_qps": self.qps,
+            "peak_range_qps": [self.qps, self.failed_qps or self.qps] if self.qps else None,
+            "capacity_qps": self.capacity_qps,
+            "limited_by": self.limit,
+            "probes": [probe.to_json() for probe in self.probes],
+            "runs": [probe.run for probe in self.probes],
+            "best": len(self.probes) - 1 if self.qps else None,
+        }
