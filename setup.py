@@ -8,7 +8,7 @@ setup(
     script_name="setup.py",  # keeps this file out of the wheel
     package_dir={"npubench": "."},
     packages=["npubench", *packages],
-    package_data={"npubench": ["py.typed"], **{name: ["**/*.yaml", "*.pyi"] for name in packages}},
+    package_data={"npubench": ["py.typed"], **{name: ["**/*.yaml", "*.pyi", "*.html"] for name in packages}},
     cffi_modules=["native/build_ffi.py:builder"],
     options={"bdist_wheel": {"py_limited_api": "cp310"}},
 )

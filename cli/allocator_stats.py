@@ -7,6 +7,7 @@ import typer
 from ..loadgen.run import values
 from ..units import parse_size
 from .output import claim_stdout, stderr
+from .report_files import HtmlOption, MarkdownOption, ReportFiles
 
 EXAMPLES = """\
 Examples:
@@ -54,6 +55,8 @@ def allocator_stats(
     ] = None,
     top: Annotated[str, _option("N", "How many holders and block sizes to list (5).")] = "5",
     stacks: Annotated[bool, typer.Option("--stacks", help="Show each holder's call stack.")] = False,
+    markdown: MarkdownOption = None,
+    html: HtmlOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")] = False,
 ) -> None:
     """Explain device memory, and what would fit."""
@@ -63,6 +66,7 @@ def allocator_stats(
     policy_name = None if policy is None else _POLICY(policy, "--policy")
     capacity_bytes = None if capacity is None else parse_size(capacity, "--capacity")
     rows = values.count(1, 10**6)(top, "--top")
+    files = ReportFiles.checked(markdown, html, [source])
     stdout = claim_stdout()
     with open_source(
         values.path(source, "the source"),
@@ -80,4 +84,8 @@ def allocator_stats(
         from .views.allocator_stats import MemoryView
 
         stdout.show(MemoryView(report, top=rows, stacks=stacks))
+    if files:
+        from .views.pages.memory import memory_document
+
+        files.write(memory_document(report, rows, stacks))
     raise typer.Exit(report.exit_code)

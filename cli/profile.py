@@ -14,6 +14,7 @@ from ..loadgen.run.options import flag as run_flag
 from ..profiler.options import ProfileOptions, flag, read_profile_options
 from .failures import show_users_traceback
 from .output import Stream, claim_stdout, flush_python_streams, stderr
+from .report_files import HtmlOption, MarkdownOption, ReportFiles
 from .run_options import GroupedHelp, takes_run_options
 
 if TYPE_CHECKING:
@@ -87,6 +88,8 @@ def profile(
         ),
     ] = None,
     top: Annotated[str, _option(metavar="N", text="Rows in each table (5).", group="Report")] = "5",
+    markdown: MarkdownOption = None,
+    html: HtmlOption = None,
     as_json: Annotated[
         bool, _option("--json", text="Print JSON in place of the report.", group="Report")
     ] = False,
@@ -109,15 +112,16 @@ def profile(
     }
     script = context.meta.get(_SCRIPT)
     rows = values.count(1, 10_000)(top, "--top")
+    files = ReportFiles.checked(markdown, html, [source, *arguments.values(), *(script or [])])
     if source is not None:
         given = [*_given(arguments), *(flag(name) for name, value in recording.items() if value is not None)]
         _refuse([*given, *(["a script"] if script is not None else [])], "--from, which runs nothing")
         window = read_profile_options(queries=queries).queries
-        output = _Output(claim_stdout(), rows, as_json)
+        output = _Output(claim_stdout(), rows, as_json, files)
         output.show(output.analyse(values.path(source, "--from"), window))
         return
     options = read_profile_options(**recording, queries=queries)
-    output = _Output(claim_stdout(), rows, as_json)
+    output = _Output(claim_stdout(), rows, as_json, files)
     if script is None:
         raise typer.Exit(_profile_run(arguments, options, output))
     _refuse(_given(arguments, but=("out", "device")), "a script, which brings its own load")
@@ -142,6 +146,7 @@ class _Output:
     stdout: Stream
     rows: int
     as_json: bool
+    files: ReportFiles
 
     def analyse(self, source: Path, queries: range | None = None) -> "Report":
         from ..profiler.report import analyse
@@ -158,6 +163,10 @@ class _Output:
             from .views.profile import ProfileView
 
             self.stdout.show(ProfileView(report, rows=self.rows))
+        if self.files:
+            from .views.pages.profile import profile_document
+
+            self.files.write(profile_document(report, self.rows))
 
 
 def _profile_run(arguments: dict[str, Any], profiling: ProfileOptions, output: _Output) -> int:

@@ -12,7 +12,7 @@ from .memory_chart import MemoryChart
 from .memory_tables import blocks_table, capacity_table, holders_table, policies_table
 from .text import counted, printable
 
-_BADGES = {True: (" FITS ", "green"), False: (" DOES NOT FIT ", "red"), None: (" MEMORY ", "cyan")}
+BADGES = {True: (" FITS ", "green"), False: (" DOES NOT FIT ", "red"), None: (" MEMORY ", "cyan")}
 
 
 class MemoryView:
@@ -28,7 +28,7 @@ class MemoryView:
         yield Text()
         yield _title(report)
         yield Text()
-        yield labelled([(Text(label, "dim"), text) for label, text in _facts(report)])
+        yield labelled([(Text(label, "dim"), text) for label, text in facts(report)])
         yield MemoryChart(report.chosen.timeline, report.policy, report.capacity_bytes)
         yield from _spaced(policies_table(report))
         yield from _spaced(capacity_table(report))
@@ -46,16 +46,19 @@ def _spaced(lines: Sequence[RenderableType]) -> Iterator[RenderableType]:
 
 
 def _title(report: Report) -> Text:
-    badge, colour = _BADGES[report.chosen.fits]
-    title = Text.assemble(" ", (badge, f"bold reverse {colour}"), " ", (printable(report.name), "bold"))
+    badge, colour = BADGES[report.chosen.fits]
+    title = Text.assemble(" ", (badge, f"bold reverse {colour}"), " ", subject(report))
+    return title.append("  SIMULATED" * report.simulated, "bold yellow")
+
+
+def subject(report: Report) -> Text:
+    title = Text.assemble((printable(report.name), "bold"))
     if report.capacity_bytes is not None:
         title.append(f" in {format_size(report.capacity_bytes)}, under {report.policy}")
-    if report.simulated:
-        title.append("  SIMULATED", "bold yellow")
     return title
 
 
-def _facts(report: Report) -> Iterator[tuple[str, Text]]:
+def facts(report: Report) -> Iterator[tuple[str, Text]]:
     demand, chosen = report.demand, report.chosen
     if chosen.fit and chosen.fit.shortage:
         yield from _shortage(chosen.fit.shortage, report.capacity_bytes or 0, demand.peak_live_bytes)
@@ -111,24 +114,29 @@ def _shortage(shortage: Shortage, capacity_bytes: int, peak_live_bytes: int) -> 
 
 
 def _advice(report: Report, console: Console) -> RenderResult:
-    advice, capacity, live = report.advice, report.capacity_bytes, report.demand.peak_live_bytes
-    if advice:
+    if advice := report.advice:
         yield Text()
         # Not wrapped, so that it can be copied.
         line = Text.assemble((f"  {'Next':<{LABEL_WIDTH}}", "bold"), (f"export {advice.line}", "bold green"))
         yield from line.render(console, end="\n")
+        yield labelled([(Text(), Text("\n".join(advice_effect(report))))])
+    for remark in remarks(report):
+        yield Text()
+        yield labelled([(Text("Next", "bold"), Text(remark))])
+
+
+def advice_effect(report: Report) -> Iterator[str]:
+    if advice := report.advice:
         gain = "fits" if advice.makes_it_fit else f"saves {format_size(advice.saved_bytes)}"
-        effect = f"Replayed, it {gain}, and peaks at {format_size(advice.peak_reserved_bytes)} reserved."
+        yield f"Replayed, it {gain}, and peaks at {format_size(advice.peak_reserved_bytes)} reserved."
         if advice.variable != "PYTORCH_NPU_ALLOC_CONF":
-            effect += "\nOn Ascend, the variable is PYTORCH_NPU_ALLOC_CONF."
-        yield labelled([(Text(), Text(effect))])
-    elif capacity is not None and live > capacity:
-        excess = f"live memory alone is {format_size(live - capacity)} too much"
-        yield Text()
-        yield labelled([(Text("Next", "bold"), Text(f"No allocator can help: {excess}."))])
-    if (
-        capacity is None
-        and 0 < (had := report.recorded_capacity_bytes or 0) < report.chosen.peak_reserved_bytes
-    ):
-        yield Text()
-        yield labelled([(Text("Next", "bold"), Text(f"--capacity {had}B shows why its device ran out."))])
+            yield "On Ascend, the variable is PYTORCH_NPU_ALLOC_CONF."
+
+
+def remarks(report: Report) -> Iterator[str]:
+    capacity, live = report.capacity_bytes, report.demand.peak_live_bytes
+    if not report.advice and capacity is not None and live > capacity:
+        yield f"No allocator can help: live memory alone is {format_size(live - capacity)} too much."
+    had = report.recorded_capacity_bytes or 0
+    if capacity is None and 0 < had < report.chosen.peak_reserved_bytes:
+        yield f"--capacity {had}B shows why its device ran out."

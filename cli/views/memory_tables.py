@@ -12,11 +12,15 @@ from ...units import format_size, parse_size
 from .text import counted, printable
 
 _LIST_WIDTH = 17
-_STACK_FRAMES = 8
+STACK_FRAMES = 8
 _HOLDER_FIGURES_WIDTH = 28
 
 
-def policies_table(report: Report) -> list[Text]:
+Cells = tuple[list[str], list[list[str]]]
+"""A header and its rows."""
+
+
+def policy_cells(report: Report) -> Cells:
     live = report.demand.peak_live_bytes
     header = ["Policy", "reserved", "over live", "hits", "rounding", "fragmented", "largest idle"]
     rows = [
@@ -31,7 +35,13 @@ def policies_table(report: Report) -> list[Text]:
         ]
         for policy in report.policies.values()
     ]
-    table = _table(header, rows, ["bold" if name == report.policy else "" for name in report.policies])
+    return header, rows
+
+
+def policies_table(report: Report) -> list[Text]:
+    table = _table(
+        *policy_cells(report), ["bold" if name == report.policy else "" for name in report.policies]
+    )
     mappings = [
         f"{each.name} {each.page_mappings:,}" for each in report.policies.values() if each.page_mappings
     ]
@@ -41,7 +51,16 @@ def policies_table(report: Report) -> list[Text]:
 def capacity_table(report: Report) -> list[Text]:
     if report.capacity_bytes is None:
         return []
-    rows, styles = [], []
+    styles = [
+        ("green" if policy.fits else "red") + " bold" * (policy.name == report.policy)
+        for policy in report.policies.values()
+    ]
+    return _table(*capacity_cells(report), styles)
+
+
+def capacity_cells(report: Report) -> Cells:
+    assert report.capacity_bytes is not None
+    rows = []
     for policy in report.policies.values():
         assert policy.fit
         short = policy.fit.shortage
@@ -49,9 +68,17 @@ def capacity_table(report: Report) -> list[Text]:
             [short.cause, format_size(short.size_bytes), f"{short.event:,}"] if short else ["fits", "", ""]
         )
         rows.append([policy.name, _size_at_least(policy.fit.least_capacity_bytes), *verdict])
-        styles.append(("red" if short else "green") + " bold" * (policy.name == report.policy))
     failing = ["fails on", "at event"] if any(row[-1] for row in rows) else ["", ""]
-    return _table(["Policy", "needs", f"in {format_size(report.capacity_bytes)}", *failing], rows, styles)
+    return ["Policy", "needs", f"in {format_size(report.capacity_bytes)}", *failing], rows
+
+
+def top_holders(holders: Sequence[Holder], top: int) -> list[Holder]:
+    """The largest, then the rest as one."""
+    rest = holders[top:]
+    if len(rest) <= 1:
+        return list(holders)
+    others = Holder(counted(len(rest), "other"), sum(h.blocks for h in rest), sum(h.size_bytes for h in rest))
+    return [*holders[:top], others]
 
 
 def holders_table(
@@ -59,22 +86,22 @@ def holders_table(
 ) -> Iterator[Text]:
     if not holders:
         return
-    shown, rest = list(holders[:top]), holders[top:]
-    if len(rest) > 1:
-        rest = [
-            Holder(counted(len(rest), "other"), sum(h.blocks for h in rest), sum(h.size_bytes for h in rest))
-        ]
     room = max(width - _HOLDER_FIGURES_WIDTH - 4, 16)
     yield Text(f"  {title:<{room}}{'blocks':>9}{'size':>10}{'of peak':>9}", "dim")
-    for holder in [*shown, *rest]:
+    for holder in top_holders(holders, top):
         share = holder.size_bytes / peak_bytes if peak_bytes else 0
         figures = f"{holder.blocks:>9,}{format_size(holder.size_bytes):>10}{share:>9.1%}"
         yield Text(f"  {_fitted(holder.owner, room)}{figures}")
-        for frame in holder.stack[:_STACK_FRAMES] if stacks else ():
+        for frame in holder.stack[:STACK_FRAMES] if stacks else ():
             yield Text(f"    {_fitted(frame, max(width - 6, 16))}", "dim")
 
 
 def blocks_table(policy: PolicyReport, top: int) -> list[Text]:
+    header, rows = block_cells(policy, top)
+    return _table(header, rows, [""] * (len(rows) - 1) + ["bold"])
+
+
+def block_cells(policy: PolicyReport, top: int) -> Cells:
     """GE's three lists side by side: the sizes that take the most, the rest, and the totals."""
     blocks = policy.blocks_at_peak
     lists = (blocks.held, blocks.in_use, blocks.idle)
@@ -83,7 +110,7 @@ def blocks_table(policy: PolicyReport, top: int) -> list[Text]:
     header = [f"Blocks, {policy.name}", *(title.rjust(_LIST_WIDTH) for title in ("held", "in use", "idle"))]
     if rows:
         rows[0][0] = "at the live peak"
-    return _table(header, [*rows, totals], [""] * len(rows) + ["bold"])
+    return header, [*rows, totals]
 
 
 def _sizes(counts: dict[int, int], top: int) -> Iterator[str]:

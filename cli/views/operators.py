@@ -20,8 +20,10 @@ def render_operators(operators: Operators, *, top: int = 10, width: int = 80) ->
     sections: list[list[Text]] = []
     if types := operators.by_type:
         calls = counted(sum(operator.count for operator in types), "call")
-        title = f"Operators{' (simulated)' * operators.simulated}: {calls}, {_time(operators.total_ns)}"
-        lines = [Text(title, "bold"), *(line for time in operators.devices for line in _device_lines(time))]
+        title = (
+            f"Operators{' (simulated)' * operators.simulated}: {calls}, {precise_time(operators.total_ns)}"
+        )
+        lines = [Text(title, "bold"), *(line for time in operators.devices for line in device_lines(time))]
         sections.append(lines)
         if [operator.type for operator in types] != [UNKNOWN_TYPE] or not operators.by_name:
             sections.append(list(_table("By type", types, len(types), top, width)))
@@ -40,20 +42,20 @@ def render_operators(operators: Operators, *, top: int = 10, width: int = 80) ->
     return Group(*[line for section in sections if section for line in (Text(), *section)][1:])
 
 
-def _device_lines(time: DeviceTime) -> Iterator[Text]:
+def device_lines(time: DeviceTime) -> Iterator[Text]:
     span = time.busy_ns + time.idle_ns
     label = "Device" if time.device is None else f"Device {time.device}"
     label += f" in {time.capture}" if time.capture else ""
-    line = f"  {label}: busy {_time(time.busy_ns)} ({time.busy_ns / span if span else 0:.1%})"
-    line += f", idle {_time(time.idle_ns)}"
+    line = f"  {label}: busy {precise_time(time.busy_ns)} ({time.busy_ns / span if span else 0:.1%})"
+    line += f", idle {precise_time(time.idle_ns)}"
     if time.idle_ns:
-        line += f", longest gap {_time(time.longest_gap_ns)}"
+        line += f", longest gap {precise_time(time.longest_gap_ns)}"
     yield Text(printable(line))
     if alone := time.busy_ns - time.computing_ns:
-        yield Text(f"    {_time(alone)} of the busy time is communication alone")
+        yield Text(f"    {precise_time(alone)} of the busy time is communication alone")
 
 
-def _time(ns: int) -> str:
+def precise_time(ns: int) -> str:
     """Four significant digits, enough to recognise msprof's own figure."""
     for unit, scale in (("us", 10**3), ("ms", 10**6), ("s", 10**9)):
         if ns / scale < 999.95:
@@ -70,8 +72,8 @@ def _table(title: str, operators: Sequence[Operator], count: int, top: int, widt
     room = max(min(max(map(cell_len, names)), most), len(title))
     yield Text(f"  {title:<{room}}{'count':>11}{'total':>10}{'share':>7}{'  bound by' * has_bounds}", "dim")
     for name, operator in zip(names, shown, strict=True):
-        figures = f"{operator.count:>11,}{_time(operator.total_ns):>10}{operator.share:>7.1%}"
-        yield Text(f"  {fitted(name, room)}{figures}  {_bound(operator)}".rstrip())
+        figures = f"{operator.count:>11,}{precise_time(operator.total_ns):>10}{operator.share:>7.1%}"
+        yield Text(f"  {fitted(name, room)}{figures}  {bound_by(operator)}".rstrip())
     if count > len(shown):
         rest = max(1 - sum(operator.share for operator in shown), 0)
         yield Text(
@@ -87,7 +89,7 @@ def fitted(name: str, room: int) -> str:
     return set_cell_size(name, room)
 
 
-def _bound(operator: Operator) -> str:
+def bound_by(operator: Operator) -> str:
     if not operator.pipe or operator.pipe_share is None:
         return {"ai_cpu": "AI CPU", None: ""}.get(operator.bound, str(operator.bound))
     busiest = f"{_PIPES.get(operator.pipe, operator.pipe)} {operator.pipe_share:.0%}"

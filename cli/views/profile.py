@@ -31,7 +31,7 @@ class ProfileView:
         report, width = self._report, options.max_width
         yield Text()
         yield _title(report)
-        for facts in (_outcome(report, width), _answer(report, width)):
+        for facts in (outcome(report, width), answer(report, width)):
             if rows := list(facts):
                 yield Text()
                 yield labelled(rows)
@@ -54,27 +54,29 @@ class ProfileView:
             yield Text()
             yield render_operators(report.operators, top=self._rows, width=width)
         yield Text()
-        if rows := [(Text(label, "dim"), Text(text)) for label, text in _resources(report)]:
+        if rows := [(Text(label, "dim"), Text(text)) for label, text in resources(report)]:
             yield labelled(rows)
         # Not wrapped, so that it can be copied.
-        place = Text.assemble((f"  {'Files':<{LABEL_WIDTH}}", "dim"), printable(_nearby(report)))
+        place = Text.assemble((f"  {'Files':<{LABEL_WIDTH}}", "dim"), printable(nearby(report)))
         yield from place.render(console, end="\n")
 
 
 def _title(report: Report) -> Text:
     verdict = report.result["verdict"] if report.result else None
+    title = Text.assemble(" ", (f" {verdict or 'PROFILE'} ", BADGES.get(verdict, BADGES[None])), " ")
+    return title.append(subject(report)).append("  SIMULATED" * report.simulated, "bold yellow")
+
+
+def subject(report: Report) -> Text:
     setup = report.setup
     name = setup.name if setup else report.result["settings"].get("target") if report.result else None
-    title = Text.assemble(" ", (f" {verdict or 'PROFILE'} ", BADGES.get(verdict, BADGES[None])), " ")
-    title.append(printable(name or report.source.resolve().name), "bold")
+    title = Text.assemble((printable(name or report.source.resolve().name), "bold"))
     if setup:
         title.append(f", {printable(setup.scenario)}" + (f" at {setup.qps:,.10g} QPS" if setup.qps else ""))
-    if report.simulated:
-        title.append("  SIMULATED", "bold yellow")
     return title
 
 
-def _outcome(report: Report, width: int) -> Iterator[tuple[Text, Text]]:
+def outcome(report: Report, width: int) -> Iterator[tuple[Text, Text]]:
     result, tail = report.result, report.tail
     is_offline = report.setup and report.setup.scenario == "Offline"
     if result and (latency := result["latency_ns"]):
@@ -98,14 +100,14 @@ def _outcome(report: Report, width: int) -> Iterator[tuple[Text, Text]]:
         yield Text("Analysed", "dim"), Text(extent)
 
 
-def _answer(report: Report, width: int) -> Iterator[tuple[Text, Text]]:
+def answer(report: Report, width: int) -> Iterator[tuple[Text, Text]]:
     if cause := report.cause:
         yield Text("Why", "bold"), wrapped([cause.text], width)
         if cause.advice:
             yield Text("Next", "bold"), wrapped([cause.advice], width)
 
 
-def _resources(report: Report) -> Iterator[tuple[str, str]]:
+def resources(report: Report) -> Iterator[tuple[str, str]]:
     if report.tail and (fill := report.tail.fill) and fill.limit > 1:
         yield "Batches", _fill(fill)
     if report.marks:
@@ -150,6 +152,6 @@ def _fill(fill: BatchFill) -> str:
     return f"{fill.mean_size / fill.limit:.0%} full, at {fill.mean_size:.1f} of {fill.limit} samples{padding}"
 
 
-def _nearby(report: Report) -> str:
+def nearby(report: Report) -> str:
     here = os.getcwd()
     return str(report.source.relative_to(here) if report.source.is_relative_to(here) else report.source)

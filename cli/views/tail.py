@@ -32,13 +32,14 @@ class TailView:
         label_width = 2 + query_width + 1 + sample_width
         has_behind = any(each.behind for each in self._queries)
         room = options.max_width - label_width - _COLUMN
-        parts = self._shown_parts(max((room - has_behind * _LEAST_BEHIND) // _COLUMN, 2))
+        rows = [each.parts_ns for each in self._queries] + [each.parts_ns for each in self._groups.values()]
+        parts = shown_parts(rows, max((room - has_behind * _LEAST_BEHIND) // _COLUMN, 2))
         yield from self._bars(parts, label_width, room - 2, options.ascii_only)
         yield Text()
 
         heading = Text(f"  {'query':>{query_width}} {'sample':>{sample_width}}{'latency':>{_COLUMN}}", "dim")
         for part in parts:
-            name = set_cell_size(self._heading(part), _COLUMN - 1).rstrip()
+            name = set_cell_size(part_heading(part, self._tail), _COLUMN - 1).rstrip()
             heading.append(" " * (_COLUMN - Text(name).cell_len) + name)
         yield heading.append("  behind" * has_behind)
         for query in self._queries:
@@ -48,21 +49,6 @@ class TailView:
         for label, group in reversed(self._groups.items()):
             yield _row(Text(f"  {label}".ljust(label_width)), group.parts_ns, parts, style="dim")
 
-    def _shown_parts(self, most: int) -> list[str]:
-        """In the order that they happen. Those too small or too many to show become "other"."""
-        rows = [each.parts_ns for each in self._queries] + [each.parts_ns for each in self._groups.values()]
-        shares: dict[str, float] = {}
-        for row in rows:
-            for part, ns in row.items():
-                shares[part] = max(shares.get(part, 0), ns / max(sum(row.values()), 1))
-        ranked = sorted(shares, key=lambda part: -shares[part])
-        kept = [part for part in ranked if shares[part] >= _VISIBLE_SHARE]
-        needs_other = (
-            len(kept) > most or sum(shares[part] for part in ranked[len(kept) :]) >= _VISIBLE_SHARE / 2
-        )
-        kept = kept[: most - needs_other]
-        return [part for part in shares if part in kept] + [_OTHER] * needs_other
-
     def _bars(self, parts: list[str], label_width: int, width: int, ascii_only: bool) -> Iterator[Text]:
         textures = _ASCII_TEXTURES if ascii_only else _TEXTURES
         cells = {part: textures[place % len(textures)] for place, part in enumerate(parts)}
@@ -71,7 +57,7 @@ class TailView:
             bar = Text.assemble((f"  {label}".ljust(label_width), "dim"))
             bar.append(format_duration(group.latency_ns).rjust(_COLUMN), "bold").append("  ")
             total_ns = drawn = 0
-            for part, ns in _folded(group.parts_ns, parts).items():
+            for part, ns in folded(group.parts_ns, parts).items():
                 total_ns += ns
                 length = round(total_ns * scale) - drawn
                 bar.append(cells[part] * length, _colour(part))
@@ -79,18 +65,15 @@ class TailView:
             yield bar
         legend = Text()
         for part in parts:
-            entry = Text.assemble((cells[part], _colour(part)), (f" {self._heading(part)}  ", "dim"))
+            entry = Text.assemble(
+                (cells[part], _colour(part)), (f" {part_heading(part, self._tail)}  ", "dim")
+            )
             if legend and legend.cell_len + entry.cell_len - 2 > width:
                 yield Text(" " * (label_width + _COLUMN + 2)) + legend
                 legend = Text()
             legend.append(entry)
         legend.rstrip()
         yield Text(" " * (label_width + _COLUMN + 2)) + legend
-
-    def _heading(self, part: str) -> str:
-        if part == "compute" and not self._tail.sees_inside:
-            return "system"
-        return _HEADINGS.get(part) or printable(part.removeprefix(SPAN_PREFIX))
 
     def _behind(self, query: Query, width: int) -> Text:
         slow = {each.sample for each in self._tail.slow_inputs}
@@ -102,17 +85,36 @@ class TailView:
         return text
 
 
+def shown_parts(rows: list[dict[str, int]], most: int) -> list[str]:
+    """In the order that they happen. Those too small or too many to show become "other"."""
+    shares: dict[str, float] = {}
+    for row in rows:
+        for part, ns in row.items():
+            shares[part] = max(shares.get(part, 0), ns / max(sum(row.values()), 1))
+    ranked = sorted(shares, key=lambda part: -shares[part])
+    kept = [part for part in ranked if shares[part] >= _VISIBLE_SHARE]
+    needs_other = len(kept) > most or sum(shares[part] for part in ranked[len(kept) :]) >= _VISIBLE_SHARE / 2
+    kept = kept[: most - needs_other]
+    return [part for part in shares if part in kept] + [_OTHER] * needs_other
+
+
+def part_heading(part: str, tail: Tail) -> str:
+    if part == "compute" and not tail.sees_inside:
+        return "system"
+    return _HEADINGS.get(part) or printable(part.removeprefix(SPAN_PREFIX))
+
+
 def _row(label: Text, parts_ns: dict[str, int], parts: list[str], style: str = "") -> Text:
     row = Text.assemble(label, format_duration(sum(parts_ns.values())).rjust(_COLUMN), style=style)
-    folded = _folded(parts_ns, parts)
-    for part, ns in folded.items():
-        is_largest = not style and ns == max(folded.values())
+    times = folded(parts_ns, parts)
+    for part, ns in times.items():
+        is_largest = not style and ns == max(times.values())
         cell = (format_duration(ns) if ns else "-").rjust(_COLUMN)
         row.append(cell, f"bold {_colour(part)}" if is_largest else "" if ns else "dim")
     return row
 
 
-def _folded(parts_ns: dict[str, int], parts: list[str]) -> dict[str, int]:
+def folded(parts_ns: dict[str, int], parts: list[str]) -> dict[str, int]:
     rest = sum(ns for part, ns in parts_ns.items() if part not in parts)
     return {part: rest if part == _OTHER else parts_ns.get(part, 0) for part in parts}
 

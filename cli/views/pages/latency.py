@@ -1,0 +1,109 @@
+"""A run's latencies: the table of percentiles, and charts whose size does not grow with the run."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....errors import NpubenchError
+from ....native.stats import Metric, Scan
+from ....profiler.run_log import Numbers, RunLog
+from ....records.events import read_records
+from ....units import format_duration
+from .document import Chart, Plot, Section, Series, Table
+
+_SLICES = 200
+_POINTS_PER_NINE = 16
+_ROWS = {
+    "query_latency_ns": "Query",
+    "latency_ns": "Latency",
+    "ttft_ns": "TTFT",
+    "tpot_ns": "TPOT",
+    "copy_in_ns": "Copy in",
+    "compute_ns": "Compute",
+    "copy_out_ns": "Copy out",
+}
+
+
+def latency_section(
+    result: Mapping[str, Any] | None, folder: Path, queries: range | None = None, title: str = "Latency"
+) -> Section:
+    """`result` is result.json, which a killed run lacks. `queries` narrows the charts."""
+    result = result or {}
+    rows = {label: result[key] for key, label in _ROWS.items() if result.get(key)}
+    cells = [[label, *map(format_duration, figures.values())] for label, figures in rows.items()]
+    tables = [Table(["", *rows["Latency"]], cells)] if "Latency" in rows else []
+    notes = []
+    if result.get("scenario") == "Offline":
+        notes.append("In Offline, a sample's latency only tells its place in the queue.")
+    elif queries:
+        notes.append("The table covers the whole run.")
+
+    def charts() -> Iterator[Chart]:
+        try:
+            yield from _charts(folder / "events.bin", result.get("settings", {}), queries)
+        except NpubenchError as error:  # a run that failed still gets its page
+            notes.append(f"Charts are missing: {error}")
+
+    return Section(title, tables, notes, charts)
+
+
+def _charts(events: Path, settings: Mapping[str, Any], queries: range | None) -> Iterator[Chart]:
+    if not events.is_file() or not (log := RunLog(events)).phase or log.setup.scenario == "Offline":
+        return
+    seqs = log.seqs_of(queries)
+    scan = Scan(events, seqs)
+    by_query = log.setup.scenario == "MultiStream"
+    judged = (Metric.QUERY_LATENCY, "Query latency") if by_query else (Metric.LATENCY, "Latency")
+    metrics = [(*judged, "latency_ns"), (Metric.TTFT, "TTFT", "ttft_ns"), (Metric.TPOT, "TPOT", "tpot_ns")]
+    for metric, name, key in metrics:
+        if scan.summaries[metric].size:
+            limit = (f"p{settings['percentile']:.10g} bound", settings[key]) if settings.get(key) else None
+            curve = by_percentile(scan, metric)
+            yield Plot(f"{name} by percentile", "percentile", "percentile", "ns", [curve], limit)
+            if key == "latency_ns":
+                slices = over_time(log, seqs)
+                yield Plot(f"{name} over time", "when the query was due", "ns", "ns", slices, limit)
+
+
+def by_percentile(scan: Scan, metric: Metric) -> Series:
+    """Exact values, evenly spaced in nines from the least to the greatest."""
+    size = scan.summaries[metric].size
+    steps = range(math.ceil(math.log10(size) * _POINTS_PER_NINE))
+    ranks = sorted({size - 1, *(int(size * (1 - 10 ** (-step / _POINTS_PER_NINE))) for step in steps)})
+    values = scan.select((metric, rank) for rank in ranks)
+    nines = [math.log10(size / (size - rank)) for rank in ranks]
+    return Series(f"{size:,} answered", nines, [values[metric, rank] for rank in ranks])
+
+
+def over_time(log: RunLog, seqs: range) -> list[Series]:
+    """The slowest and the mean of each slice of the run, so that no spike is lost."""
+    ends = [(int(due.min()), int(due.max())) for due, _ in _latencies(log, seqs)]
+    if not ends:
+        return []
+    first, last = min(low for low, _ in ends), max(high for _, high in ends)
+    width = (last - first) // _SLICES + 1
+    counts, totals, slowest = np.zeros(_SLICES), np.zeros(_SLICES), np.zeros(_SLICES, np.int64)
+    for due, latency in _latencies(log, seqs):
+        slices = (due - first) // width
+        counts += np.bincount(slices, minlength=_SLICES)
+        totals += np.bincount(slices, latency, minlength=_SLICES)
+        np.maximum.at(slowest, slices, latency)
+    used = np.flatnonzero(counts)
+    times = (first + used * width).tolist()
+    return [
+        Series("mean", times, (totals[used] / counts[used]).tolist()),
+        Series(f"slowest in each {format_duration(width)}", times, slowest[used].tolist()),
+    ]
+
+
+def _latencies(log: RunLog, seqs: range) -> Iterator[tuple[Numbers, Numbers]]:
+    """When queries were due, from the start, and how long they took: a chunk at a time."""
+    assert log.phase
+    by_query = log.setup.scenario == "MultiStream"
+    for rows in read_records(log.events, "query") if by_query else log.samples():
+        seq = rows["first_sample_seq" if by_query else "seq"]
+        if (kept := (seq >= seqs.start) & (seq < seqs.stop)).any():
+            yield rows["scheduled_ns"][kept] - log.phase.start_ns, rows["latency_ns"][kept]

@@ -1,0 +1,123 @@
+"""The document of a profile."""
+
+from collections.abc import Iterator, Sequence
+
+from ....profiler.host_events import NamedTime
+from ....profiler.operators_result import UNKNOWN_TYPE, Operator, Operators
+from ....profiler.report import Report
+from ....profiler.tail.model import Tail
+from ....units import format_duration, format_size
+from .. import profile as terminal
+from ..operators import bound_by, device_lines, precise_time
+from ..tail import folded, part_heading, shown_parts
+from ..text import counted
+from .document import Bars, Document, Section, Table, tone_of
+from .latency import latency_section
+
+_MOST_BARS = 12
+_MOST_PARTS = 9
+_MOST_BEHIND = 8
+_UNWRAPPED = 10**6
+
+
+def profile_document(report: Report, rows: int) -> Document:
+    verdict = report.result["verdict"] if report.result else None
+    answer = [*terminal.outcome(report, _UNWRAPPED), *terminal.answer(report, _UNWRAPPED)]
+    facts = [(label.plain, text.plain) for label, text in answer]
+    facts += [(label, line) for label, text in terminal.resources(report) for line in text.splitlines()]
+    facts += [("Warning", text) for text in report.warnings]
+    facts.append(("Files", terminal.nearby(report)))
+    sections = []
+    if report.tail and report.setup and report.setup.scenario != "Offline":
+        sections.append(_tail(report.tail, rows))
+    sections.append(latency_section(report.result, report.source, report.window))
+    calls = sorted(report.calls, key=lambda call: -(call.self_ns or 0))
+    sections += [_times("Spans", report.spans, rows), _times("Python, by self time", calls, rows)]
+    if report.operators:
+        sections += _operators(report.operators, rows)
+    title = terminal.subject(report).plain
+    return Document(verdict or "PROFILE", tone_of(verdict), title, report.simulated, facts, sections)
+
+
+def _tail(tail: Tail, rows: int) -> Section:
+    queries = tail.slowest[:rows]
+    groups = [("Median", tail.median.parts_ns), ("Slowest 1%", tail.tail.parts_ns)]
+    groups += [(f"Query {query.query}", query.parts_ns) for query in queries]
+    parts = shown_parts([parts_ns for _, parts_ns in groups], _MOST_PARTS)
+    headings = [part_heading(part, tail) for part in parts]
+    times = [list(folded(parts_ns, parts).values()) for _, parts_ns in groups]
+    samples = ["", "", *(str(query.sample) for query in queries)]
+    behind = ["", "", *(_listed(query.behind_samples) for query in queries)]
+    cells = [
+        [label, sample, *(format_duration(ns) if ns else "-" for ns in (sum(row), *row)), waited_for]
+        for (label, _), sample, row, waited_for in zip(groups, samples, times, behind, strict=True)
+    ]
+    header = ["", "sample", "latency", *headings, "behind samples" * any(behind)]
+    stacks = list(zip(headings, zip(*times[:_MOST_BARS], strict=True), strict=True))
+    bars = Bars("Where a query's time went", "ns", [label for label, _ in groups[:_MOST_BARS]], stacks)
+    return Section("The tail", [Table(header, cells, (0, len(header) - 1))], charts=lambda: [bars])
+
+
+def _listed(samples: list[int]) -> str:
+    return ", ".join(map(str, samples[:_MOST_BEHIND])) + ", ..." * (len(samples) > _MOST_BEHIND)
+
+
+def _times(title: str, times: Sequence[NamedTime], rows: int) -> Section:
+    cells = [
+        [
+            " ".join(filter(None, [each.name, each.shapes])),
+            f"{each.count:,}",
+            format_duration(each.total_ns),
+            "-" if each.self_ns is None else format_duration(each.self_ns),
+        ]
+        for each in times[:rows]
+    ]
+    if len(times) > rows:
+        cells.append([counted(len(times) - rows, "other"), "", "", ""])
+    return Section(title, [Table(["Name", "count", "total", "self"], cells)] if cells else [])
+
+
+def _operators(operators: Operators, rows: int) -> Iterator[Section]:
+    types = [] if [each.type for each in operators.by_type] == [UNKNOWN_TYPE] else operators.by_type
+    lists = [
+        ("By type", types, len(types)),
+        ("By name", operators.by_name, operators.names),
+        ("Host calls (they nest)", operators.host_calls, len(operators.host_calls)),
+    ]
+    tables = [_operator_table(title, found[:rows], count) for title, found, count in lists if found]
+    notes = [line.plain.strip() for time in operators.devices for line in device_lines(time)]
+    largest = (types or operators.by_name or operators.by_type)[:_MOST_BARS]
+    names, totals = [each.name or each.type for each in largest], [each.total_ns for each in largest]
+    bars = [Bars("The operators that took longest", "ns", names, [("total", totals)])] if largest else []
+    yield Section("Operators", tables, [*notes, *operators.notes], lambda: bars)
+    peaks = [
+        [
+            f"{peak.device} {peak.component}".strip(),
+            *(
+                "-" if size is None else format_size(size)
+                for size in (peak.allocated_bytes, peak.reserved_bytes)
+            ),
+        ]
+        for peak in operators.memory
+    ]
+    if peaks:
+        yield Section("Memory", [Table(["Peaks (they overlap)", "allocated", "reserved"], peaks)])
+
+
+def _operator_table(title: str, shown: Sequence[Operator], count: int) -> Table:
+    cells = [
+        [
+            each.name or each.type,
+            f"{each.count:,}",
+            precise_time(each.total_ns),
+            f"{each.share:.1%}",
+            bound_by(each),
+        ]
+        for each in shown
+    ]
+    if count > len(shown):
+        rest = max(1 - sum(each.share for each in shown), 0)
+        cells.append([counted(count - len(shown), "other"), "", "", f"{rest:.1%}", ""])
+    return Table(
+        [title, "count", "total", "share", "bound by" * any(row[-1] for row in cells)], cells, (0, 4)
+    )
