@@ -8,6 +8,7 @@ import typer
 
 from ..errors import UsageError
 from .output import claim_stdout
+from .report_files import HtmlOption, MarkdownOption, ReportFiles
 
 EXAMPLES = """\
 Examples:
@@ -41,6 +42,8 @@ def compare(
     allow_inconclusive: Annotated[
         bool, typer.Option("--allow-inconclusive", help="Exit 0 when the runs cannot tell.")
     ] = False,
+    markdown: MarkdownOption = None,
+    html: HtmlOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the report.")] = False,
 ) -> None:
     """Did it get slower? Compare two runs, with a confidence interval."""
@@ -48,6 +51,7 @@ def compare(
     from ..loadgen.compare import judging
     from .views.compare import comparison_view
 
+    files = ReportFiles.checked(markdown, html, [str(base), str(new)])
     stdout = claim_stdout()
     names = [name for each in metric or [] for name in each.split(",")]
     comparison = judging.compare(base, new, metrics=names, threshold=_fraction(threshold))
@@ -55,6 +59,10 @@ def compare(
         stdout.show_json(comparison.to_json())
     else:
         stdout.show(comparison_view(comparison, stdout.width))
+    if files:
+        from .views.pages.compare import comparison_document
+
+        files.write(comparison_document(comparison))
     is_allowed = allow_inconclusive and comparison.verdict == "inconclusive"
     raise typer.Exit(0 if is_allowed else _EXIT_CODES[comparison.verdict])
 

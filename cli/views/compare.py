@@ -5,7 +5,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ...loadgen.compare.model import CONFIDENCE, Change, Comparison, Side
+from ...loadgen.compare.model import CONFIDENCE, Change, Comparison, MovedOperator, Side
 from ...units import format_duration
 from .layout import labelled, wrapped
 from .text import counted, format_rate, printable
@@ -22,8 +22,8 @@ def comparison_view(comparison: Comparison, width: int) -> Group:
     if comparison.simulated:
         headline.append(", simulated", "bold")
     rows = [
-        ("Base", [_side(comparison.base)]),
-        ("New", [_side(comparison.new)]),
+        ("Base", [side_text(comparison.base)]),
+        ("New", [side_text(comparison.new)]),
         ("Why", [comparison.reason]),
     ]
     differing = [f"{each.name}: {each.base} -> {each.new}" for each in comparison.differences]
@@ -36,7 +36,7 @@ def comparison_view(comparison: Comparison, width: int) -> Group:
     return Group(headline, *(each for part in parts if part for each in ("", part)))
 
 
-def _side(side: Side) -> str:
+def side_text(side: Side) -> str:
     return f"{side.source} ({counted(side.runs, 'run')}, {side.verdict})" if side.verdict else side.source
 
 
@@ -57,14 +57,22 @@ def _metrics(changes: list[Change]) -> RenderableType:
     table = _table("Metric", "Base", "New", "Change", f"{CONFIDENCE:.0%} interval")
     for each in changes:
         is_time = each.unit == "ns"
-        low, high = each.interval
         table.add_row(
             Text(printable(each.title if is_time else f"{each.title}, {each.unit}")),
             *((format_duration if is_time else format_rate)(value) for value in (each.base, each.new)),
             Text(f"{each.change:+,.1%}", _COLOURS[each.verdict]),
-            "exact" if low == high else f"{low:+,.1%} to {high:+,.1%}",
+            interval_text(each),
         )
     return Padding(table, (0, 0, 0, 2), expand=False)
+
+
+def interval_text(change: Change) -> str:
+    low, high = change.interval
+    return "exact" if low == high else f"{low:+,.1%} to {high:+,.1%}"
+
+
+def move_text(moved: MovedOperator) -> str:
+    return "new" if moved.change is None else f"{moved.change:+,.1%}" if moved.new_ns else "gone"
 
 
 def _operators(comparison: Comparison) -> RenderableType:
@@ -72,7 +80,7 @@ def _operators(comparison: Comparison) -> RenderableType:
         return Text("  No operator moved by more than the threshold.")
     table = _table(f"Operators that moved, a {comparison.operators_per}", "Base", "New", "Change")
     for each in comparison.operators[:_MOST_OPERATORS]:
-        change = "new" if each.change is None else f"{each.change:+,.1%}" if each.new_ns else "gone"
+        change = move_text(each)
         table.add_row(Text(printable(each.type)), *map(format_duration, (each.base_ns, each.new_ns)), change)
     if (more := len(comparison.operators) - _MOST_OPERATORS) > 0:
         table.add_row(f"and {more:,} more in --json")

@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, MultipleLo
 from ....loadgen.distribution import percentile_name
 from ....units import format_duration, format_size
 from ..operators import fitted
-from ..text import printable
+from ..text import format_rate, printable
 from .document import Bars, Chart, Intervals, Plot, Unit
 
 _COLOURS = ("#0969da", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8250df", "#8c564b", "#b8b020", "#6e7781")
@@ -51,6 +51,7 @@ _FORMATS: dict[Unit, Callable[[float], str]] = {
     "ns": format_duration,
     "bytes": format_size,
     "number": lambda value: f"{value:,.10g}",
+    "rate": format_rate,
     "change": lambda value: f"{value * 100:+.4g}%",
     "percentile": lambda nines: percentile_name(1 - 10**-nines) if nines else "min",
 }
@@ -91,12 +92,14 @@ def draw(chart: Chart) -> Drawing:
 def _plot(axes: Axes, plot: Plot) -> list[Key]:
     legend, colours = [], cycle(_COLOURS)
     shown = [series for series in plot.series if len(series.x)]
+    floor: Any = 0  # an area is filled down to the one before it
     for series in shown:
         marks, sign = _MARKS[series.style]
         marks = marks | {"color": marks.get("color") or next(colours)}
         axes.plot(series.x, series.y, **({"marker": "o"} if len(series.x) == 1 else {}) | marks)
         if series.style == "area":
-            axes.fill_between(series.x, series.y, color=marks["color"], alpha=0.25, linewidth=0)
+            axes.fill_between(series.x, series.y, floor, color=marks["color"], alpha=0.25, linewidth=0)
+            floor = series.y
         legend.append(Key(series.name, marks["color"], sign))
     values = [value for series in shown for value in series.y] or [0]
     if plot.limit:

@@ -2,25 +2,30 @@
 
 from collections.abc import Iterator
 
-from ....loadgen.compare.model import CONFIDENCE, Change, Comparison, Side
+from ....loadgen.compare.model import CONFIDENCE, Change, Comparison
 from ....units import format_duration
-from ..text import counted, format_rate
+from ..compare import interval_text, move_text, side_text
+from ..text import format_rate
 from .document import Chart, Document, Intervals, Plot, Section, Series, Table, Tone
 
 _TONES: dict[str, Tone] = {"same": "good", "faster": "good", "slower": "bad", "inconclusive": "unsure"}
 
 
 def comparison_document(comparison: Comparison) -> Document:
-    facts = [("Why", comparison.reason), ("Base", _side(comparison.base)), ("New", _side(comparison.new))]
+    facts = [
+        ("Why", comparison.reason),
+        ("Base", side_text(comparison.base)),
+        ("New", side_text(comparison.new)),
+    ]
     facts.append(("Threshold", f"{comparison.threshold * 100:.10g}%"))
     facts += [("Note", note) for note in comparison.notes]
     changes = [
         [
-            each.metric,
+            each.title,
             _value(each.base, each.unit),
             _value(each.new, each.unit),
-            f"{each.change:+.1%}",
-            "{:+.1%} to {:+.1%}".format(*each.interval),
+            f"{each.change:+,.1%}",
+            interval_text(each),
             each.verdict,
         ]
         for each in comparison.metrics
@@ -30,7 +35,7 @@ def comparison_document(comparison: Comparison) -> Document:
             each.type,
             format_duration(each.base_ns),
             format_duration(each.new_ns),
-            "new" if each.change is None else f"{each.change:+.1%}",
+            move_text(each),
         ]
         for each in comparison.operators
     ]
@@ -44,6 +49,8 @@ def comparison_document(comparison: Comparison) -> Document:
     if moved:
         header = [f"Time per {comparison.operators_per}", "base", "new", "change"]
         sections.append(Section("Operators that moved", [Table(header, moved)]))
+    elif comparison.operators_per:
+        facts.append(("Operators", "None moved by more than the threshold."))
     if differences:
         sections.append(Section("Other differences", [Table(["", "base", "new"], differences, (0, 1, 2))]))
     title = ", ".join(
@@ -53,16 +60,12 @@ def comparison_document(comparison: Comparison) -> Document:
     return Document(verdict.upper(), _TONES[verdict], title, comparison.simulated, facts, sections)
 
 
-def _side(side: Side) -> str:
-    return f"{side.source}: " + ", ".join(filter(None, [counted(side.runs, "run"), side.verdict]))
-
-
 def _value(value: float, unit: str) -> str:
     return format_duration(value) if unit == "ns" else f"{format_rate(value)} {unit}"
 
 
 def _charts(comparison: Comparison) -> Iterator[Chart]:
-    rows = [(each.metric, each.interval[0], each.change, each.interval[1]) for each in comparison.metrics]
+    rows = [(each.title, each.interval[0], each.change, each.interval[1]) for each in comparison.metrics]
     yield Intervals("New against base", rows, comparison.threshold)
     yield from (
         _runs(each) for each in comparison.metrics if max(len(each.base_runs), len(each.new_runs)) > 1
@@ -73,5 +76,5 @@ def _runs(change: Change) -> Plot:
     sides = {"base": change.base_runs, "new": change.new_runs}
     series = [Series(name, range(1, len(runs) + 1), runs, "joined") for name, runs in sides.items()]
     if change.unit == "ns":
-        return Plot(f"Each run's {change.metric}", "run", "number", "ns", series)
-    return Plot(f"Each run's {change.metric}, in {change.unit}", "run", "number", "number", series)
+        return Plot(f"Each run's {change.title}", "run", "number", "ns", series)
+    return Plot(f"Each run's {change.title}, in {change.unit}", "run", "number", "number", series)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Tone = Literal["good", "bad", "unsure", "plain"]
-Unit = Literal["ns", "bytes", "number", "change", "percentile"]
+Style = Literal["line", "points", "joined", "area", "failed", "chosen"]
+Unit = Literal["ns", "bytes", "number", "rate", "change", "percentile"]
 """A change is a fraction. A percentile is a count of nines: 1 is p90, and 2 is p99."""
 
 SIMULATED = "These figures come from a simulation. They were not measured on a card."
@@ -25,7 +26,7 @@ class Series:
     name: str
     x: Sequence[float]
     y: Sequence[float]
-    style: Literal["line", "points", "joined", "area", "failed", "chosen"] = "line"
+    style: Style = "line"
 
 
 @dataclass(frozen=True)

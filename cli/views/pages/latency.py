@@ -15,7 +15,8 @@ from ....units import format_duration
 from .document import Chart, Plot, Section, Series, Table
 
 _SLICES = 200
-_POINTS_PER_NINE = 16
+_RANKS = 48
+_RANKS_AT_ONCE = 16  # the most that one selection takes
 _ROWS = {
     "query_latency_ns": "Query",
     "latency_ns": "Latency",
@@ -71,9 +72,10 @@ def _charts(events: Path, settings: Mapping[str, Any], queries: range | None) ->
 def by_percentile(scan: Scan, metric: Metric) -> Series:
     """Exact values, evenly spaced in nines from the least to the greatest."""
     size = scan.summaries[metric].size
-    steps = range(math.ceil(math.log10(size) * _POINTS_PER_NINE))
-    ranks = sorted({size - 1, *(int(size * (1 - 10 ** (-step / _POINTS_PER_NINE))) for step in steps)})
-    values = scan.select((metric, rank) for rank in ranks)
+    ranks = sorted({size - round(size ** (step / (_RANKS - 1))) for step in range(_RANKS)})
+    values = {}
+    for start in range(0, len(ranks), _RANKS_AT_ONCE):
+        values |= scan.select((metric, rank) for rank in ranks[start : start + _RANKS_AT_ONCE])
     nines = [math.log10(size / (size - rank)) for rank in ranks]
     return Series(f"{size:,} answered", nines, [values[metric, rank] for rank in ranks])
 
