@@ -171,6 +171,7 @@ class _Output:
 
 def _profile_run(arguments: dict[str, Any], profiling: ProfileOptions, output: _Output) -> int:
     from ..loadgen.run.config import read_options
+    from ..loadgen.run.series import Series, chosen_folder
     from ..loadgen.run.steps import execute
     from .views.progress import TerminalObserver
 
@@ -180,7 +181,16 @@ def _profile_run(arguments: dict[str, Any], profiling: ProfileOptions, output: _
             show_users_traceback(result.exception)
         if result.failure:
             stderr.say("error", result.failure)
-        output.show(output.analyse(result.folder, profiling.queries), told=result.warnings)
+        if isinstance(result, Series) and not result.runs:
+            return
+        report = output.analyse(chosen_folder(result), profiling.queries)
+        if isinstance(result, Series):
+            report.series = result.to_json()
+            if not output.as_json:
+                from .views.sweep import SweepView
+
+                output.stdout.show(SweepView(result))
+        output.show(report, told=result.warnings)
 
     def show_and_leave(result: "Result") -> None:
         """The main thread is hung in the measured code, so this one cannot wait for it to return."""

@@ -19,6 +19,7 @@ Examples:
   npubench run model.onnx --device sim:910B3 --scenario offline --batch 8
   npubench run model.onnx --shape input_ids:1,64 --device cpu --duration 30s
   npubench run examples/function.py:infer --scenario multi-stream
+  npubench run resnet50 --qps 800,1600 --batch 1,8 --latency 15ms --repeat 3
   npubench run --config run.yaml --json
 
 Exit codes:
@@ -56,11 +57,17 @@ def run(
 
 
 def _report(result: "Result", stdout: Stream, as_json: bool) -> None:
+    from ..loadgen.run.series import Series
+
     stderr.erase_line()
     if result.exception:
         show_users_traceback(result.exception)
     if as_json:
         stdout.show_json(result.to_json())
+    elif isinstance(result, Series):
+        from .views.sweep import SweepView
+
+        stdout.show(SweepView(result))
     else:
         from .views.run import RunView
 

@@ -7,6 +7,7 @@ from ..allocator.run_trace import trace_run
 from ..allocator.sources import open_trace
 from ..allocator.trace import Trace
 from ..errors import UsageError
+from ..records.series import refuse_series
 from .models import BUILT_IN, open_model
 from .sim.lifetimes import trace_model
 
@@ -24,6 +25,7 @@ def open_source(
     if batch or shapes:
         raise UsageError(f"{'--batch' if batch else '--shape'} has no effect on a recording, only on a model")
     if source.is_dir():
+        refuse_series(source)
         if not (source / "events.bin").is_file():
             raise UsageError(f"{source} is a folder with no events.bin: name a run folder or a trace file")
         return trace_run(source / "events.bin", device)

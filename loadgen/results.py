@@ -57,6 +57,7 @@ class Performance:
     """From the start to the last completion."""
     final_query_done_ns: int
     """From the start to the completion of the query that was issued last."""
+    share_within_bounds: float | None = None
 
     @property
     def valid(self) -> bool:
@@ -91,6 +92,11 @@ class Performance:
         if self.plan.scenario is Scenario.OFFLINE:
             return per_second(self.samples, self.latency.max if self.latency else 0)
         return per_second(self.samples, self.duration_ns)
+
+    @property
+    def goodput(self) -> float | None:
+        """Samples per second that met every bound. None without bounds."""
+        return None if self.share_within_bounds is None else self.throughput * self.share_within_bounds
 
     @property
     def score(self) -> Score | None:
@@ -176,7 +182,21 @@ def _measure(events: Path, plan: Plan, phase: Phase, faults: Sequence[str]) -> P
         tokens=scan.tokens,
         duration_ns=duration_ns,
         final_query_done_ns=duration_ns if final_ns is None else final_ns - phase.start_ns,
+        share_within_bounds=_share_within_bounds(events, plan, phase, scan),
     )
+
+
+def _share_within_bounds(events: Path, plan: Plan, phase: Phase, scan: Scan) -> float | None:
+    limits = limits_of(plan)
+    # The log does not say which of a query's samples broke a token bound.
+    if not limits or (len(limits) > 1 and Metric.QUERY_LATENCY in limits):
+        return None
+    total = scan.summaries[Metric.QUERY_LATENCY if Metric.QUERY_LATENCY in limits else Metric.LATENCY].size
+    if len(limits) == 1 or not plan.settings.use_token_latencies:
+        over = max(scan.summaries[metric].over_bound for metric in limits)
+    else:  # `scan` has a latency bound even if the run has none
+        over = Scan(events, _seqs(phase), bounds=limits).token_samples_over
+    return 1 - over / total if total else 0.0
 
 
 def scored_metric(plan: Plan) -> Metric:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
+from ..records.series import refuse_series
 from .host_events import NamedTime, summarise_calls, summarise_marks, summarise_spans
 from .operators import Operators, analyse_operators, operators_of_run
 from .run_log import RunLog, Setup
@@ -28,6 +29,8 @@ class Report:
     """None if the source holds no test: a script's profile, or msprof's output."""
     result: dict[str, Any] | None = None
     """result.json, which a killed run and a harness's own run lack."""
+    series: dict[str, Any] | None = None
+    """That of the sweep or the repeats that this run stands for."""
     window: range | None = None
     tail: Tail | None = None
     cause: Cause | None = None
@@ -64,7 +67,7 @@ class Report:
             **{key: self.session and self.session[key] for key in ("level", "host", "cost")},
             "window": [self.window[0], self.window[-1]] if self.window else None,
             "warnings": self.warnings,
-            "result": self.result,
+            "result": self.series or self.result,
         }
 
 
@@ -73,6 +76,7 @@ def analyse(source: Path, *, count: int, queries: range | None = None) -> Report
     if not source.exists():
         raise UsageError(f"{source} does not exist")
     folder = source.parent if source.name == _EVENTS else source
+    refuse_series(folder)
     report = Report(folder, window=queries)
     report.result = _read_result(folder / _RESULT, report.warnings)
     if (folder / _EVENTS).is_file():

@@ -113,6 +113,8 @@ def _further_figures(performance: Performance) -> dict[str, Any]:
         "issue_delay_ns": performance.issue_delay if in_server else None,
     }
     figures: dict[str, Any] = {key: spread.to_json() for key, spread in spreads.items() if spread}
+    if performance.goodput is not None:
+        figures["goodput"] = performance.goodput
     if performance.plan.settings.use_token_latencies:
         figures["tokens"] = performance.tokens
     return figures

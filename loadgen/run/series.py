@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from ...native.stats import Metric
 from ..settings import Scenario
 from ..verdict import bound_percentile, limits_of, ranked_metric
 from .options import Options
@@ -26,6 +27,13 @@ class Series(Result):
     runs: tuple[Result, ...] = ()
     best: int | None = None
     complete: bool = True
+
+    @property
+    def spread(self) -> float | None:
+        """How far apart the best and the worst repeat are, as a fraction of their median."""
+        figures = [abs(_standing(run)) for run in self.runs if _finished(run)]
+        median = statistics.median(figures) if len(figures) > 1 else 0
+        return (max(figures) - min(figures)) / median if 0 < median < math.inf else None
 
     def to_json(self) -> dict[str, Any]:
         runs = [run.to_json() for run in self.runs]
@@ -63,11 +71,12 @@ def combine(blank: Result, runs: list[Result]) -> Series:
     reasons = _reasons(options, runs, best)
     if done < planned or failed.failure:
         reasons = [*filter(None, [failed.failure]), f"{done} of {planned} runs finished.", *reasons]
-    own = {
+    warnings = list(dict.fromkeys(text for run in runs for text in run.warnings))
+    own: dict[str, Any] = {
         "folder": blank.folder,
         "options": options,
         "reasons": reasons,
-        "warnings": list(dict.fromkeys(text for run in runs for text in run.warnings)),
+        "warnings": warnings if options.sweep else warnings + _sameness(options, runs),
         "failure": failed.failure,
         "exception": failed.exception,
         "best": best,
@@ -77,7 +86,6 @@ def combine(blank: Result, runs: list[Result]) -> Series:
         medians = _medians([run.to_json() for run in runs if _finished(run)])
         own |= {name: medians[name] for name in ("queries", "samples", "duration_ns") if name in medians}
         own["errors"] = sum(run.errors for run in runs)
-        own["warnings"] = [*own["warnings"], *_sameness(options, runs)]  # type: ignore[misc]
     inherited = {each.name: getattr(chosen, each.name) for each in fields(Result)}
     return Series(**inherited | own, chosen=chosen, complete=done == planned)
 
@@ -93,15 +101,29 @@ def chosen_folder(result: Result) -> Path:
     return chosen_folder(result.chosen) if isinstance(result, Series) else result.folder
 
 
+def figure_ns(result: Result, metric: Metric, percentile: float) -> float | None:
+    """For repeats, the median."""
+    found = [
+        run.performance.distributions.get(metric)
+        for run in single_runs(result)
+        if run.performance and _finished(run)
+    ]
+    figures = [each.percentiles[percentile] for each in found if each]
+    return statistics.median(figures) if figures else None
+
+
 def tail_ns(result: Result) -> float:
-    """The first bounded figure at the bound's percentile, or else the latency. For repeats, the median."""
-    tails = []
-    for run in filter(_finished, single_runs(result)):
-        assert run.performance
-        plan = run.performance.plan
-        if found := run.performance.distributions.get(next(iter(limits_of(plan)), ranked_metric(plan))):
-            tails.append(found.percentiles[bound_percentile(plan)])
-    return statistics.median(tails) if tails else math.inf
+    """The first bounded figure at the bound's percentile, or else the latency."""
+    if not result.performance:
+        return math.inf
+    plan = result.performance.plan
+    tail = figure_ns(result, next(iter(limits_of(plan)), ranked_metric(plan)), bound_percentile(plan))
+    return math.inf if tail is None else tail
+
+
+def _standing(run: Result) -> float:
+    """What tells one repeat from another. More is better."""
+    return -tail_ns(run) if _at_a_set_load(run) else _merit(run)
 
 
 def _finished(run: Result) -> bool:
@@ -141,7 +163,7 @@ def _best_point(points: list[Result]) -> int | None:
 def _median_run(runs: list[Result]) -> int | None:
     """Of an even number, the worse of the middle two."""
     finished = [index for index, run in enumerate(runs) if _finished(run)]
-    finished.sort(key=lambda i: -tail_ns(runs[i]) if _at_a_set_load(runs[i]) else _merit(runs[i]))
+    finished.sort(key=lambda index: _standing(runs[index]))
     return finished[(len(finished) - 1) // 2] if finished else None
 
 

@@ -18,7 +18,7 @@ from .preflight import check_points
 from .recorder import cause_of
 from .request import make_request
 from .result import Result
-from .series import Series, combine
+from .series import Series, combine, single_runs
 from .steps import Host, Observer, OnStuck, execute
 from .targets import short_name
 
@@ -72,6 +72,8 @@ class _Numbering(Observer):
         self._once(self._observer.warning, text)
 
     def _numbered(self, stage: str) -> str:
+        if not self.number:
+            return stage
         return f"Run {self.number} of {self._total}: {stage[:1].lower()}{stage[1:]}"
 
     def _once(self, tell: Callable[[str], None], text: str) -> None:
@@ -95,7 +97,7 @@ class _Level:
         if not self.is_taken_over:
             self.is_taken_over = True
             clear_run(folder)
-            clear_series(folder, but=self.begun[0])
+            clear_series(folder, but=self.begun[0] if self.begun else "")
         write_whole(folder / INDEX_FILE, index_of(self.begun))
 
     def fail(self, error: BaseException) -> None:
@@ -105,7 +107,7 @@ class _Level:
             self._blank = replace(self._blank, failure=cause_of(error), exception=raised)
 
     def save(self, under_way: Result | None) -> Series:
-        runs = [*self.runs, under_way] if under_way else self.runs
+        runs = [*self.runs, under_way] if under_way and single_runs(under_way) else self.runs
         result = combine(self._blank, runs)
         try:
             write_result(result.folder, result.to_json())
@@ -139,6 +141,7 @@ class _Sweep(Host):
                 raise
             level.fail(error)
             if not level.is_taken_over:
+                level.begun.clear()
                 self.before_writing()
         finally:
             self._levels.pop()
@@ -158,6 +161,8 @@ class _Sweep(Host):
                 self._observer.number += 1
                 on_stuck = self._stuck if self._on_stuck else None
                 result = execute(part, self._observer, on_stuck=on_stuck, profile=self._profile, host=self)
+            if not single_runs(result) and result.exception:  # it came before the point's first repeat
+                raise result.exception
             level.runs.append(result)
             if self._save().failure:
                 return

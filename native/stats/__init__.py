@@ -59,7 +59,7 @@ class Scan:
         if not stats:
             raise MemoryError
         self._stats = ffi.gc(stats, lib.nb_stats_free)
-        totals = ffi.new("nb_stats_totals *")
+        self._totals = totals = ffi.new("nb_stats_totals *")
         self._check(lib.nb_stats_scan(self._stats, totals))
         self.summaries = {
             metric: Summary(found.count, found.over_bound, found.min, found.max, found.mean)
@@ -68,6 +68,11 @@ class Scan:
         self.tokens: int = totals.tokens
         self.last_completion_ns = _time_or_none(totals.last_completion_ns)
         self.final_query_completion_ns = _time_or_none(totals.final_query_completion_ns)
+
+    @property
+    def token_samples_over(self) -> int:
+        """How many broke any of the bounds."""
+        return int(self._totals.token_samples_over)
 
     def select(self, ranks: Iterable[tuple[Metric, int]]) -> dict[tuple[Metric, int], int]:
         """The value at each rank, from 0 in ascending order. Ask for all at once: it may reread the file."""

@@ -25,6 +25,8 @@ typedef struct {
 typedef struct {
     nb_metric_summary metrics[NB_METRICS];
     uint64_t tokens;
+    /* Token samples whose latency, TTFT or TPOT is over its bound, each counted once. */
+    uint64_t token_samples_over;
     /* On the run's clock; -1 when no such sample completed. */
     int64_t last_completion_ns, final_query_completion_ns;
 } nb_stats_totals;

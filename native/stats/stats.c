@@ -76,6 +76,10 @@ static inline void feed_tokens(nb_stats *stats, const int64_t *fields, bool is_f
     }
 }
 
+static inline uint64_t token_bounds_broken(const nb_stats *stats) {
+    return stats->series[NB_METRIC_TTFT].over_bound + stats->series[NB_METRIC_TPOT].over_bound;
+}
+
 /* A system that is not a device logs copies of no length, which is no copy. */
 static inline void feed_batch(nb_stats *stats, const int64_t *fields, bool is_first_pass) {
     feed(stats, NB_METRIC_COMPUTE, fields[BATCH_COMPUTE], is_first_pass);
@@ -103,7 +107,13 @@ static const char *feed_file(nb_stats *stats, bool is_first_pass) {
         bool has_tokens = record.kind == NB_RECORD_TOKEN_SAMPLE;
         if ((record.kind == NB_RECORD_SAMPLE || has_tokens) && covers(stats, fields)) {
             feed_sample(stats, fields, is_first_pass);
-            if (has_tokens) feed_tokens(stats, fields, is_first_pass);
+            if (has_tokens) {
+                uint64_t over_before = token_bounds_broken(stats);
+                feed_tokens(stats, fields, is_first_pass);
+                bool is_late = fields[LATENCY] > stats->series[NB_METRIC_LATENCY].bound;
+                bool is_over = is_late || token_bounds_broken(stats) > over_before;
+                stats->totals.token_samples_over += is_first_pass && is_over;
+            }
         } else if (record.kind == NB_RECORD_QUERY && covers(stats, fields)) {
             feed(stats, NB_METRIC_QUERY_LATENCY, fields[QUERY_LATENCY], is_first_pass);
         } else if (record.kind == NB_RECORD_BATCH && covers(stats, fields)) {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import UsageError
+from ...records.series import refuse_series
 from .source import Selection, Source
 
 _EVENTS = "events.bin"
@@ -15,6 +16,7 @@ def open_sources(paths: Sequence[Path], selection: Selection) -> list[Source]:
     for path in paths:
         if not path.exists():
             raise UsageError(f"{path} does not exist")
+        refuse_series(path)
         identity = _events_of(path) or path
         if any(identity.samefile(earlier) for earlier in seen):
             raise UsageError(f"{path} is given twice")

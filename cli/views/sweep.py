@@ -1,0 +1,166 @@
+"""A sweep or repeats: a row for each point or run, with the best or the median marked."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from ...loadgen.distribution import percentile_name
+from ...loadgen.run.folder import DEFAULT_PARENT
+from ...loadgen.run.result import Result
+from ...loadgen.run.series import Series, chosen_folder, figure_ns, single_runs
+from ...loadgen.run.targets import Kind, kind_of, short_name
+from ...loadgen.settings import Scenario
+from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
+from ...native.stats import Metric
+from ...units import format_duration
+from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
+from .text import format_rate, printable
+
+_SHORT_NAMES = {Metric.TTFT: " TTFT", Metric.TPOT: " TPOT"}
+_MOST_REASONS = 4
+_GAP = "  "
+Column = tuple[str, list[Text]]
+
+
+class SweepView:
+    def __init__(self, result: Series) -> None:
+        self._result = result
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        result = self._result
+        yield Text()
+        yield Text.assemble(
+            " ", (f" {result.verdict or 'DONE'} ", BADGES[result.verdict]), " ", _title(result)
+        )
+        if facts := list(_facts(result)):
+            yield Text()
+            yield labelled([(Text(label, "dim"), text) for label, text in facts])
+        if result.runs:
+            yield Text()
+            for line in _table(result, options.max_width):
+                yield from line.render(console, end="\n")
+        reasons = result.reasons[:_MOST_REASONS]
+        if len(result.reasons) > _MOST_REASONS:
+            reasons.append(f"result.json has {len(result.reasons) - _MOST_REASONS} more.")
+        for label, style, lines in (("Why", "bold red", reasons), ("Next", "bold", _advice(result))):
+            if lines:
+                yield Text()
+                yield labelled([(Text(label, style), wrapped(lines, options.max_width))])
+        yield Text()
+        folder = result.options.out or DEFAULT_PARENT / result.folder.name
+        places = {"Logs": folder}
+        if result.best is not None:
+            label = "Best run" if result.options.sweep else "Median"
+            places[label] = folder / chosen_folder(result).relative_to(result.folder)
+        for label, path in places.items():  # not wrapped, so that they can be copied
+            place = Text.assemble((f"  {label:<{LABEL_WIDTH}}", "dim"), printable(str(path)))
+            yield from place.render(console, end="\n")
+
+
+def _title(result: Series) -> Text:
+    options, settings = result.options, result.test_settings
+    name = short_name(options.target) if callable(options.target) else os.path.basename(options.target)
+    title = Text.assemble((printable(name), "bold"))
+    if kind_of(options.target) is Kind.MODEL:
+        title.append(f" on {printable(str(options.device))}")
+    title.append(f", {settings.scenario.value}")
+    if options.qps and "qps" not in options.sweep and "peak_qps" not in result.chosen.to_json():
+        title.append(f" at {options.qps:,.10g} QPS")
+    if options.repeat > 1:
+        title.append(f", median of {options.repeat}")
+    if result.simulated:
+        title.append("  SIMULATED", "bold yellow")
+    return title
+
+
+def _facts(result: Series) -> Iterator[tuple[str, Text]]:
+    document = result.to_json()
+    if result.best is not None:
+        if result.options.sweep:
+            flags = (f"--{name} {getattr(result.chosen.options, name):.10g}" for name in result.options.sweep)
+            yield "Best", Text(" ".join(flags), "bold green")
+        if document.get("peak_qps"):
+            yield "Peak", Text.assemble((format_rate(document["peak_qps"]), "bold"), " QPS")
+        elif score := document["score"]:
+            value = format_duration(score["value"]) if score["unit"] == "ns" else format_rate(score["value"])
+            yield "Score", Text.assemble((value, "bold"), f" {score['name']}")
+    if result.performance:
+        plan = result.performance.plan
+        for metric, limit in limits_of(plan).items():
+            name = f"{percentile_name(bound_percentile(plan))} {METRIC_NAMES[metric]}"
+            yield "Bound", Text(f"{name} of at most {format_duration(limit)}")
+
+
+def _advice(result: Series) -> list[str]:
+    if result.failure:
+        return []
+    if result.options.sweep and result.best is None:
+        return [f"Nearest to the bound is {result.chosen.folder.name}.", *result.advice]
+    return next((run.advice for run in result.runs if run.reasons), []) if result.reasons else []
+
+
+def _table(result: Series, width: int) -> Iterator[Text]:
+    columns = dict(_columns(result))
+    sizes = {name: max(len(name), *map(len, cells)) for name, cells in columns.items()}
+    verdicts = [_verdict(result, index) for index in range(len(result.runs))]
+    room = width - len(_GAP) - max(map(len, verdicts))
+    spare = ["p50", "Spread", *(["Samples/s"] if "Goodput" in columns else [])]
+    while spare and sum(sizes[name] + len(_GAP) for name in columns) > room:
+        columns.pop(spare.pop(0), None)
+    yield Text("".join(_GAP + name.rjust(sizes[name]) for name in columns), "dim")
+    for index, verdict in enumerate(verdicts):
+        cells = [
+            Text.assemble(_GAP + " " * (sizes[name] - len(column[index])), column[index])
+            for name, column in columns.items()
+        ]
+        line = Text.assemble(*cells, _GAP, verdict)
+        if index == result.best:
+            line.stylize("bold")
+        yield line
+
+
+def _columns(result: Series) -> Iterator[Column]:
+    runs, options = result.runs, result.options
+    documents = [run.to_json() for run in runs]
+    for name in options.sweep:
+        heading = "QPS" if name == "qps" else name.capitalize()
+        yield heading, [Text(f"{getattr(run.options, name):,.10g}") for run in runs]
+    if not options.sweep:
+        yield "Run", [Text(str(number)) for number in range(1, len(runs) + 1)]
+    for heading, key in (("Peak QPS", "peak_qps"), ("Samples/s", "throughput"), ("Goodput", "goodput")):
+        if any(each.get(key) is not None for each in documents):
+            yield heading, [_cell(each.get(key), format_rate) for each in documents]
+    if not result.performance:
+        return
+    plan = result.performance.plan
+    limits, percentile = limits_of(plan), bound_percentile(plan)
+    # Offline's latencies only tell each sample's place in the queue.
+    if plan.scenario is not Scenario.OFFLINE:
+        yield "p50", [_cell(figure_ns(run, ranked_metric(plan), 0.5), format_duration) for run in runs]
+    for metric in limits or ([] if plan.scenario is Scenario.OFFLINE else [ranked_metric(plan)]):
+        figures = [figure_ns(run, metric, percentile) for run in runs]
+        heading = percentile_name(percentile) + _SHORT_NAMES.get(metric, "")
+        yield heading, [_cell(figure, format_duration, limits.get(metric)) for figure in figures]
+    if options.sweep and options.repeat > 1:
+        yield "Spread", [_cell(getattr(run, "spread", None), "{:.1%}".format) for run in runs]
+
+
+def _cell(value: float | None, formatted: Callable[[Any], str], limit: int | None = None) -> Text:
+    if value is None:
+        return Text("-", "dim")
+    return Text(formatted(value), "red" if limit is not None and value > limit else "")
+
+
+def _verdict(result: Series, index: int) -> Text:
+    run: Result = result.runs[index]
+    word = "stopped" if run.failure else run.verdict or "done"
+    text = Text.assemble((word, "green" if word == "VALID" else "red"))
+    singles = single_runs(run)
+    if word == "INVALID" and 0 < (invalid := sum(bool(each.reasons) for each in singles)) < len(singles):
+        text.append(f" in {invalid} of {len(singles)}")
+    if index == result.best:
+        text.append("  <- best" if result.options.sweep else "  <- median")
+    return text
