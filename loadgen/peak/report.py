@@ -1,6 +1,6 @@
 """What a peak search tried and found, and its keys in result.json."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Cause = Literal["bound", "early-stopping", "overload", "unstable", "invalid"]
@@ -24,8 +24,8 @@ class Probe:
     """Its own result.json."""
 
     def to_json(self) -> dict[str, Any]:
-        figures = {name: value for name, value in asdict(self).items() if name != "run"}
-        spreads = {key: self.run[key] for key in ("latency_ns", "ttft_ns", "tpot_ns") if key in self.run}
+        figures = {name: value for name, value in vars(self).items() if name != "run"}
+        spreads = {key: each for key, each in self.run.items() if key in ("latency_ns", "ttft_ns", "tpot_ns")}
         return {"qps": self.qps, "verdict": "INVALID" if self.cause else "VALID", **figures, **spreads}
 
 
