@@ -62,10 +62,12 @@ class Finder:
         try:
             return self._find()
         except _TestEndedError:
+            self._recorder.settings = self._request.settings
             return self._recorder.record(self._last)
         except UsageError:
             raise
         except NpubenchError as error:
+            self._recorder.settings = self._request.settings
             return self._recorder.record_failure(error, raised=error.__cause__)
 
     def _find(self) -> Result:
@@ -207,6 +209,7 @@ class Finder:
 
     def _no_peak(self, limit: Limit, reason: str, advice: str = "") -> Result:
         self._peak.limit = limit
+        self._recorder.settings = self._request.settings
         last = self._recorder.judge(self._last)
         if advice:
             return self._recorder.save(replace(last, reasons=[reason], advice=[advice]))

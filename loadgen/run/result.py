@@ -81,12 +81,14 @@ class Result:
             document |= _further_figures(performance)
         if self.checked:
             document["accuracy"] = self.checked.to_json()
+        settings = _settings_json(self.options, self.test_settings, self.system)
         if self.peak:
             document |= self.peak.to_json()
+            settings["qps"] = self.peak.qps
         return document | {
             "advice": self.advice,
             "warnings": self.warnings,
-            "settings": _settings_json(self.options, self.test_settings, self.system),
+            "settings": settings,
             "system": self.system | {"npubench": VERSION, "host": _host()},
             "folder": str(self.folder),
         }

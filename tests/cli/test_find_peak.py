@@ -53,6 +53,7 @@ def test_a_bound_that_an_idle_system_misses(command):
     found = command.measure(*PEAK, "--latency", "100us", code=1)
     assert (found["verdict"], found["peak_qps"], found["probes"]) == ("INVALID", None, [])
     assert found["reasons"][0].startswith("Even an idle system misses the bound")
+    assert (found["settings"]["qps"], found["settings"]["duration_ns"]) == (None, 10**10)
 
 
 def test_a_wait_that_only_heavy_load_shortens(command):
