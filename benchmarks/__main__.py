@@ -21,6 +21,7 @@ GROUPS = [
     "foreign_traces",
     "whole_models",
     "host_tracing",
+    "compare",
     "run_timeline",
 ]
 

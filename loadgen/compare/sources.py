@@ -16,8 +16,18 @@ _RESULT_FORMAT = 1
 _DEEPEST = 3
 """An MLPerf submission keeps a scenario's logs in performance/run_1."""
 _SCENARIOS = ("SingleStream", "MultiStream", "Server", "Offline")
-_SWEPT = ("qps", "batch", "streams")
-_SHARED_BY_REPEATS = ("target", "device", "clock", "precision", "jitter_percent", "shape", "batch_wait_ns")
+_SHARED_BY_REPEATS = (
+    "qps",
+    "batch",
+    "streams",
+    "target",
+    "device",
+    "clock",
+    "precision",
+    "jitter_percent",
+    "shape",
+    "batch_wait_ns",
+)
 
 
 def read_source(path: Path) -> Source:
@@ -90,7 +100,7 @@ def _add_result(source: Source, path: Path, document: Any, folder: Path | None) 
     if document.get("mode") == "accuracy":
         raise UsageError(f"{path} is of an accuracy run, which times nothing; run --reference checks outputs")
     parts = _parts_of(path, document)
-    if len({_swept(part) for part in parts}) > 1:
+    if document.get("sweep"):
         best = document.get("best")
         parts = [parts[best]] if isinstance(best, int) and 0 <= best < len(parts) else []
         if parts:
@@ -112,12 +122,8 @@ def _parts_of(path: Path, document: dict[str, Any]) -> list[Run]:
     listed = document.get("runs") or []
     if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
         raise UsageError(f'{path} is damaged: "runs" is not a list of results')
-    is_search = document.get("mode") == "find-peak"
-    return [Run(path, each) for each in listed if not is_search or "peak_qps" in each]
-
-
-def _swept(run: Run) -> str:
-    return repr([run.setting(name) for name in _SWEPT if not (name == "qps" and run.is_peak_search)])
+    is_search = document.get("mode") == "find-peak" and not (document.get("sweep") or document.get("repeat"))
+    return [] if is_search else [Run(path, each) for each in listed]
 
 
 def _add_capture(source: Source, path: Path) -> None:
@@ -131,7 +137,7 @@ def _add_capture(source: Source, path: Path) -> None:
 
 def _check_repeats(source: Source) -> None:
     def traits(run: Run) -> dict[str, Any]:
-        names = [name for name in (*_SWEPT, *_SHARED_BY_REPEATS) if name != "qps" or not run.is_peak_search]
+        names = [name for name in _SHARED_BY_REPEATS if name != "qps" or not run.is_peak_search]
         return {
             "scenario": run.scenario,
             "mode": run.is_peak_search,
@@ -143,8 +149,8 @@ def _check_repeats(source: Source) -> None:
 
     expected = traits(source.first)
     for run in source.runs[1:]:
-        # A run that failed as it loaded never learnt its model's hash.
         differing = [name for name, value in traits(run).items() if value != expected.get(name)]
+        # A run that failed as it loaded never learnt its model's hash.
         if differing and run.figures and source.first.figures:
             raise UsageError(
                 f"the runs in {source.path} are not repeats: {source.first.path} and {run.path} "

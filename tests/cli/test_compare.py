@@ -1,0 +1,232 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+SHORT = ("resnet18", "--duration", "200ms", "--no-trace")
+
+
+def compare(command, *arguments, code=0):
+    done = command("compare", *arguments, "--json")
+    assert done.returncode == code, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def refusal(command, *arguments):
+    done = command("compare", *arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.count("\n") == 1
+    return done.stderr
+
+
+def run(command, out, *arguments, verb="run"):
+    done = command(verb, *SHORT, *arguments, "--out", out)
+    assert done.returncode in (0, 1), done.stderr
+
+
+def write(command, name, value=1_000_000, *, settings=(), **keys):
+    """A measured Server run whose every latency is `value`."""
+    document = {
+        "format": 1,
+        "verdict": "VALID",
+        "simulated": False,
+        "scenario": "Server",
+        "mode": "performance",
+        "throughput": 100,
+        "latency_ns": {"p50": value, "p99": value},
+        "settings": {"qps": 100, "clock": "real", **dict(settings)},
+    }
+    command.write(name, json.dumps(document | keys))
+
+
+@pytest.fixture
+def samples():
+    if not os.environ.get("NPUBENCH_SAMPLES"):
+        pytest.skip("NPUBENCH_SAMPLES is not set")
+    return Path(os.environ["NPUBENCH_SAMPLES"])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "factor", "verdict", "code"),
+    [
+        ("single-stream", 1, "same", 0),
+        ("single-stream", 1.1, "slower", 1),
+        ("multi-stream", 0.9, "faster", 0),
+        ("offline", 0.9, "slower", 1),
+        ("offline", 1.1, "faster", 0),
+    ],
+)
+def test_a_virtual_run_is_exact_and_direction_follows_the_unit(command, scenario, factor, verdict, code):
+    run(command, "base", "--scenario", scenario)
+    result = command.read_run("base")
+    result["score"]["value"] *= factor
+    command.write("new.json", json.dumps(result))
+    found = compare(command, "base", "new.json", code=code)
+    assert (found["format"], found["verdict"], found["metric"], found["simulated"]) == (
+        1,
+        verdict,
+        "score",
+        True,
+    )
+    assert [found["change"], *found["interval"]] == pytest.approx([factor - 1] * 3)
+
+
+def test_server_repeats_compare_the_bounded_percentile_after_a_move(command):
+    bound = ("--qps", "300", "--latency", "50ms", "--percentile", "92", "--repeat", "3")
+    run(command, "first", *bound, "--jitter", "1%")
+    run(command, "new", *bound, "--jitter", "1%", "--batch", "4", "--batch-wait", "5ms")
+    shutil.move("first", "base")
+    found = compare(command, "base", "new", code=1)
+    assert (found["metric"], found["base"]["runs"]) == ("latency_ns.p92", 3)
+    assert found["interval"][0] < found["change"] < found["interval"][1]
+    assert {"name": "batch", "base": "1", "new": "4"} in found["differences"]
+
+
+@pytest.mark.parametrize("metric", ["score", "throughput", "p99", "compute.mean", "latency_ns.p50"])
+def test_jitter_gives_an_interval_from_the_blocks(command, metric):
+    for seed in "12":
+        run(command, seed, "--jitter", "1%", "--seed", seed)
+    found = compare(command, "1", "2", "--metric", metric)
+    assert found["verdict"] == "same"
+    assert found["interval"][0] < found["interval"][1]
+    assert not found["notes"]
+
+
+def test_an_event_log_of_another_run_is_not_used(command):
+    run(command, "base", "--jitter", "1%")
+    run(command, "new", "--jitter", "1%", "--device", "sim:910B3")
+    shutil.copy("base/events.bin", "new/events.bin")
+    assert (
+        "Only the summary figures of new"
+        in compare(command, "base", "new", "--allow-inconclusive")["notes"][0]
+    )
+
+
+def test_single_measured_runs_decide_only_a_large_change(command):
+    for name, value in (("base", 100), ("near", 110), ("far", 150)):
+        write(command, name, value)
+    found = compare(command, "base", "near", code=4)
+    assert f"--repeat {found['repeats_needed']}" in found["reason"]
+    assert compare(command, "base", "near", "--allow-inconclusive")["verdict"] == "inconclusive"
+    assert compare(command, "base", "near", "--threshold", "40%")["verdict"] == "same"
+    assert compare(command, "base", "far", "--allow-inconclusive", code=1)["verdict"] == "slower"
+
+
+def test_a_folder_of_runs_is_repeats_unless_they_differ(command):
+    for side, level in (("base", 1000), ("new", 1100)):
+        os.mkdir(side)
+        for index in range(4):
+            write(command, f"{side}/{index}/result.json", level + index)
+    os.symlink("3", "base/latest")
+    assert compare(command, "base", "new", code=1)["base"]["runs"] == 4
+    write(command, "new/4/result.json", settings={"qps": 200})
+    assert "differ in qps" in refusal(command, "base", "new")
+
+
+def test_either_token_latency_can_be_slower(command):
+    write(command, "base", ttft_ns={"p99": 100}, tpot_ns={"p99": 10})
+    write(command, "new", ttft_ns={"p99": 50}, tpot_ns={"p99": 20})
+    found = compare(command, "base", "new", code=1)
+    verdicts = [(each["metric"], each["verdict"]) for each in found["metrics"]]
+    assert verdicts == [("tpot_ns.p99", "slower"), ("ttft_ns.p99", "faster")]
+
+
+def test_peaks_are_compared_whatever_their_loads(command):
+    for name, peak in (("base", 400), ("new", 200)):
+        write(command, name, mode="find-peak", peak_qps=peak, settings={"qps": peak}, runs=[{}])
+    found = compare(command, "base", "new", code=1)
+    assert (found["metric"], found["change"]) == ("peak_qps", -0.5)
+
+
+def test_turning_invalid_is_slower_and_failed_samples_never_pass(command):
+    write(command, "base")
+    write(command, "quick", 10, verdict="INVALID", reasons=["3 samples failed."], errors=3)
+    write(command, "dead", verdict="INVALID", latency_ns=None, throughput=None)
+    assert "3 samples failed" in compare(command, "base", "quick", code=1)["reason"]
+    assert compare(command, "base", "dead", code=1)["change"] is None
+    assert compare(command, "quick", "quick", code=4)["verdict"] == "inconclusive"
+    assert command("compare", "dead", "base").returncode == 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "arguments", "words"),
+    [
+        ({"scenario": "Offline"}, (), "scenarios differ"),
+        ({"simulated": True}, (), "new is simulated"),
+        ({"system": {"profiling_level": "0"}}, (), "profile both or neither"),
+        ({"settings": {"qps": 200}}, (), "different loads"),
+        ({"mode": "accuracy"}, (), "accuracy run"),
+        ({"mode": "find-peak", "peak_qps": 5}, (), "base has no peak"),
+        ({"format": 2}, (), "format 2"),
+        ({"runs": 3}, (), "damaged"),
+        ({"latency_ns": {"p99": "slow"}}, (), "new has no p99"),
+        ({}, ("--metric", "speed"), "no metric 'speed'"),
+        ({}, ("--threshold", "0.05"), "0.05% or 5%"),
+        ({}, ("--threshold", "nan"), "percentage"),
+    ],
+)
+def test_refusals(command, keys, arguments, words):
+    write(command, "base")
+    write(command, "new", **keys)
+    assert words in refusal(command, "base", "new", *arguments)
+
+
+def test_what_is_no_source(command):
+    os.mkdir("empty")
+    command.write("cut.json", '{"format": 1, ')
+    command.write("killed/mlperf_log_summary.txt", "")
+    for name in ("absent", "empty", "cut.json", "killed"):
+        assert name in refusal(command, name, name)
+
+
+def test_differences_are_listed_as_text_from_a_file_saved_on_windows(command):
+    write(command, "base", system={"cann_version": "8.0"})
+    write(command, "new", system={"cann_version": "[red]8.1\x1b[2J"})
+    Path("new").write_text(Path("new").read_text() + "\r\n", encoding="utf-16")
+    assert r"cann_version: 8.0 -> [red]8.1\x1b[2J" in command("compare", "base", "new").stdout
+
+
+@pytest.mark.parametrize(
+    "load", ["--scenario=single-stream", "--scenario=multi-stream", "--scenario=offline", "--qps=300"]
+)
+def test_mlperf_logs_give_the_figure_that_the_result_gives(command, load):
+    run(command, "base", load)
+    shutil.copytree("base", "logs/performance/run_1", ignore=shutil.ignore_patterns("*.json", "*.bin"))
+    found = compare(command, "base", "logs", "--allow-inconclusive")
+    assert found["change"] == pytest.approx(0, abs=1e-5)
+
+
+def test_real_loadgen_logs(command, samples):
+    old, new, offline = (
+        samples / "mlperf" / f"llama2-{name}x" for name in ("server-mi300", "server-mi325", "offline-mi300")
+    )
+    assert [each["base"] for each in compare(command, old, old)["metrics"]] == [1914647645, 193380124]
+    assert compare(command, offline, offline)["metrics"][0]["base"] == 92.1544
+    assert compare(command, old, new, "--metric", "throughput")["verdict"] == "faster"
+    assert "83.5 QPS" in refusal(command, old, new)
+    assert "scenarios differ" in refusal(command, old, offline)
+
+
+def test_profiles_name_the_operators_that_moved_per_sample(command):
+    run(command, "base", verb="profile")
+    run(command, "longer", "--duration", "400ms", verb="profile")
+    run(command, "new", "--device", "sim:910B3", verb="profile")
+    same = compare(command, "base", "longer")
+    assert (same["operators"], same["operators_per"]) == ([], "sample")
+    assert "Conv2D" in command("compare", "base", "new").stdout
+
+
+def test_captures_of_different_lengths_are_matched_by_their_counts(command):
+    def capture(name, steps, conv_us):
+        tasks = [("Conv2D", conv_us), ("Add", 10), ("Relu", 5)] * steps
+        rows = (f"{kind},{kind},AI_CORE,{1000 * at},{us}\n" for at, (kind, us) in enumerate(tasks, 1))
+        header = "Op Name,OP Type,Task Type,Task Start Time(us),Task Duration(us)\n"
+        command.write(f"{name}/op_summary_1.csv", header + "".join(rows))
+
+    capture("base", 2, 100)
+    capture("new", 6, 200)
+    found = compare(command, "base", "new", code=1)
+    assert found["operators"] == [{"type": "Conv2D", "base_ns": 200_000, "new_ns": 400_000, "change": 1}]
+    assert found["change"] == pytest.approx(100 / 115)
