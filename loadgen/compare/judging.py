@@ -79,7 +79,7 @@ def _change(base: Source, new: Source, metric: Metric, threshold: float, notes: 
     """None if an INVALID side never got as far as the figure."""
     sides: list[list[Reading]] = []
     for side in (base, new):
-        readings = [found for run in side.runs if (found := reading_of(run, metric, notes))]
+        readings = [each for run in side.runs if (each := reading_of(run, metric, notes))]
         if len(readings) < len(side.runs) and side.verdict != "INVALID":
             hint = (
                 "run both with --mode find-peak" if metric.name == "peak_qps" else "choose another --metric"

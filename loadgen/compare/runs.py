@@ -74,7 +74,7 @@ class Run:
             found["tokens_per_second"] = tokens / duration_ns * 1e9
         for spread in SPREADS:
             found |= {f"{spread}.{name}": value for name, value in self.part(spread).items()}
-        return {name: value for name, value in found.items() if positive(value)}
+        return {name: number for name, value in found.items() if (number := positive(value))}
 
 
 @dataclass
