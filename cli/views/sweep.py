@@ -70,7 +70,7 @@ def _title(result: Series) -> Text:
     if options.qps and "qps" not in options.sweep and "peak_qps" not in result.chosen.to_json():
         title.append(f" at {options.qps:,.10g} QPS")
     if options.repeat > 1:
-        title.append(f", median of {options.repeat}")
+        title.append(f", median of {options.repeat}" if result.complete else ", unfinished")
     if result.simulated:
         title.append("  SIMULATED", "bold yellow")
     return title

@@ -88,8 +88,10 @@ def clear_series(folder: Path, *, but: str = "") -> None:
     remove_files([folder / INDEX_FILE])
 
 
-def write_result(folder: Path, document: dict[str, Any]) -> None:
-    write_whole(folder / RESULT_FILE, json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")
+def write_result(folder: Path, document: dict[str, Any], *, is_interim: bool = False) -> None:
+    """An interim one is not indented, which is several times quicker for a long sweep."""
+    text = json.dumps(document, indent=None if is_interim else 2, allow_nan=False)
+    write_whole(folder / RESULT_FILE, text.encode() + b"\n")
 
 
 def write_whole(path: Path, data: bytes) -> None:

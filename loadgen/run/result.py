@@ -3,6 +3,7 @@
 import os
 import platform
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,11 @@ class Result:
             "system": self.system | {"npubench": VERSION, "host": _host()},
             "folder": str(self.folder),
         }
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        """`to_json`, made once: a sweep reads each result again after every run."""
+        return self.to_json()
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in (document := self.to_json()):

@@ -36,7 +36,7 @@ class Series(Result):
         return (max(figures) - min(figures)) / median if 0 < median < math.inf else None
 
     def to_json(self) -> dict[str, Any]:
-        runs = [run.to_json() for run in self.runs]
+        runs = [run.figures for run in self.runs]
         document = self.chosen.to_json()
         if self.options.sweep:
             document |= {"sweep": {name: list(each) for name, each in self.options.sweep.items()}}
@@ -83,7 +83,7 @@ def combine(blank: Result, runs: list[Result]) -> Series:
         "runs": tuple(runs),
     }
     if not options.sweep:
-        medians = _medians([run.to_json() for run in runs if _finished(run)])
+        medians = _medians([run.figures for run in runs if _finished(run)])
         own |= {name: medians[name] for name in ("queries", "samples", "duration_ns") if name in medians}
         own["errors"] = sum(run.errors for run in runs)
     inherited = {each.name: getattr(chosen, each.name) for each in fields(Result)}
@@ -132,7 +132,7 @@ def _finished(run: Result) -> bool:
 
 def _merit(run: Result) -> float:
     """More is better."""
-    document = run.to_json()
+    document = run.figures
     if "peak_qps" in document:
         return float(document["peak_qps"] or 0)
     score = document["score"]
@@ -142,7 +142,7 @@ def _merit(run: Result) -> float:
 
 
 def _at_a_set_load(run: Result) -> bool:
-    return run.test_settings.scenario is Scenario.SERVER and "peak_qps" not in run.to_json()
+    return run.test_settings.scenario is Scenario.SERVER and "peak_qps" not in run.figures
 
 
 def _best_point(points: list[Result]) -> int | None:

@@ -110,7 +110,7 @@ class _Level:
         runs = [*self.runs, under_way] if under_way and single_runs(under_way) else self.runs
         result = combine(self._blank, runs)
         try:
-            write_result(result.folder, result.to_json())
+            write_result(result.folder, result.to_json(), is_interim=not (result.complete or result.failure))
         except NpubenchError as error:  # the figures can still be shown
             self.fail(error)
             return combine(self._blank, runs)
@@ -168,9 +168,11 @@ class _Sweep(Host):
                 return
 
     def before_writing(self) -> None:
+        lacks_result = not self._levels[-1].is_taken_over
         for level in self._levels:
             level.take_over()
-        self._save()
+        if lacks_result:
+            self._save()
 
     def _save(self, under_way: Result | None = None) -> Result:
         """Writes each level's result, from the inside out, and returns the outermost."""

@@ -9,6 +9,7 @@ import pytest
 
 import npubench
 from npubench.loadgen.run import steps
+from npubench.native.sim.stand_in import StandIn, Tensor
 
 SHORT = ("resnet18", "--duration", "1s")
 FEW = ("--max-queries", "70", "--warmup", "0")
@@ -198,3 +199,24 @@ def test_goodput_counts_a_sample_once_whichever_bounds_it_breaks(tmp_path):
         out=tmp_path / "out",
     )
     assert result.goodput == pytest.approx(result.throughput * 5 / 8)
+
+
+def test_an_om_is_swept_on_a_card_within_its_gears(shell, fake_cann):
+    om = StandIn([Tensor("x", "float32", ["n", 3])], [Tensor("y", "float32", ["n", 2])], gears=[1, 2, 8])
+    (shell.folder / "m.om").write_bytes(om.to_bytes())
+    options = ("run", "m.om", "--scenario", "offline", *FEW, "--repeat", "2", "--out", "out", "--batch")
+    refused = shell(*options, "2,16", env=fake_cann.env())
+    assert (refused.returncode, (shell.folder / "out").exists()) == (2, False)
+    done = shell(*options, "2,8", env=fake_cann.env())
+    assert done.returncode == 0, done.stderr
+    runs = [run for point in saved(shell)["runs"] for run in point["runs"]]
+    assert [(run["settings"]["batch"], run["samples"]) for run in runs] == [(2, 70)] * 2 + [(8, 70)] * 2
+    assert [line for line in fake_cann.report().refused if not line.startswith("aclInit 100002")] == []
+
+
+def test_a_search_for_the_peak_is_swept_and_repeated(command):
+    result = series(
+        command, *SHORT, "--mode", "find-peak", "--latency", "10ms", "--batch", "4,1", "--repeat", "2"
+    )
+    assert result["best"] == 0
+    assert result["peak_qps"] == statistics.median(run["peak_qps"] for run in result["runs"][0]["runs"])
