@@ -9,7 +9,7 @@ from ..._version import VERSION
 from ...errors import UsageError
 from ...native.timeline import Counts
 from ...units import format_duration
-from .output import format_of, writing
+from .output import check_unread, format_of, writing
 from .source import Report, Source, Window
 
 
@@ -59,6 +59,7 @@ class Exported:
 
 def export(sources: Sequence[Source], output: Path, window: Window) -> Exported:
     """Epoch sources share one zero, the earliest of their events. Each of the others starts at zero."""
+    check_unread(output, (path for source in sources for path in source.paths))
     epoch_ns = min((source.first_ns for source in sources if source.is_epoch), default=None)
     origins = [
         epoch_ns if source.is_epoch and epoch_ns is not None else source.first_ns for source in sources
@@ -85,6 +86,13 @@ def export(sources: Sequence[Source], output: Path, window: Window) -> Exported:
     return Exported(output, output.stat().st_size, counts, epoch_ns, placed, _clock_notes(placed))
 
 
+def _format_gap(ns: int) -> str:
+    for unit, seconds in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if (count := ns / (seconds * 10**9)) >= 2:
+            return f"{count:,.1f} {unit}"
+    return format_duration(ns)
+
+
 def _clock_notes(sources: list[Placed]) -> list[str]:
     notes = [
         f"{source.name} has a clock of its own: it starts at zero, and is not lined up with the others."
@@ -94,7 +102,7 @@ def _clock_notes(sources: list[Placed]) -> list[str]:
     reached_ns = 0
     for source in sorted((each for each in sources if each.is_epoch), key=lambda each: each.start_ns):
         if source.start_ns > reached_ns:
-            gap = format_duration(source.start_ns - reached_ns)
+            gap = _format_gap(source.start_ns - reached_ns)
             notes.append(f"{source.name} begins {gap} after the earlier sources end.")
         reached_ns = max(reached_ns, source.end_ns)
     return notes

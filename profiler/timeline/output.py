@@ -1,12 +1,13 @@
 """The exported file: its format, and that it appears whole or not at all."""
 
 import errno
+import gzip
 import os
 import secrets
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ FORMATS = ("json", "json.gz", "pftrace")
 _FASTEST_LEVEL = 1
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _PIPE_BYTES = 1 << 16
+_SIGNATURE = b'\n],"displayTimeUnit":"ns","metadata":{"exporter":"npubench '
+_TAIL_BYTES = 1024
 _DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
@@ -40,9 +43,34 @@ def check_output(output: Path, sources: Sequence[Path]) -> None:
     if not output.is_file():
         raise UsageError(f"cannot write {output}: it exists, and is not a regular file")
     for source in sources:
-        if any(file.samefile(output) for file in _files_of(source)):
+        is_inside = any(file.samefile(output) for file in _files_of(source))
+        if is_inside and not (source.is_dir() and _is_replaceable(output)):
             part = "part of the source" if source.is_dir() else "the source"
             raise UsageError(f"the output {output} would replace {part} {source}; give -o another name")
+
+
+def check_unread(output: Path, read: Iterable[Path]) -> None:
+    """Under a name such as trace_view.json, even an earlier export is one of its folder's sources."""
+    for path in read:
+        if output.exists() and path.samefile(output):
+            raise UsageError(f"the output {output} would replace the source {path}; give -o another name")
+
+
+def _is_replaceable(output: Path) -> bool:
+    """Whether it is an earlier export, or Perfetto's protobuf, which no run or profiler writes."""
+    name = output.resolve().name.lower()
+    if name.endswith(".pftrace"):
+        return True
+    tail = b""
+    try:
+        with gzip.open(output) if name.endswith(".gz") else output.open("rb") as file:
+            if not name.endswith(".gz"):
+                file.seek(max(output.stat().st_size - _TAIL_BYTES, 0))
+            while chunk := file.read(_PIPE_BYTES):
+                tail = (tail + chunk)[-_TAIL_BYTES:]
+    except (OSError, EOFError, zlib.error):
+        return False
+    return _SIGNATURE in tail
 
 
 def _files_of(source: Path) -> Iterator[Path]:

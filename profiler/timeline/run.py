@@ -24,6 +24,7 @@ class RunSource:
     """On the real clock its times count from the Unix epoch. It can be written once."""
 
     def __init__(self, events: Path, selection: Selection) -> None:
+        self.paths = [events]
         self._drawing = Drawing(events)
         self._log, self._selection = RunLog(events), selection
         self._session = read_session(events.parent) if events.name == _EVENTS else None

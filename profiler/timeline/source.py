@@ -1,6 +1,8 @@
 """What the export asks of each source."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from ...native.timeline import Writer
@@ -32,6 +34,10 @@ class Report:
 class Source(Protocol):
     @property
     def name(self) -> str: ...
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """The files that its events come from."""
 
     @property
     def simulated(self) -> bool: ...

@@ -27,6 +27,7 @@ class Pair:
     simulated: bool = False
     padding: int = 0
     failure: BaseException | None = None
+    paths: tuple = ()
 
     @property
     def last_ns(self):
@@ -137,3 +138,24 @@ def test_no_way_leads_to_replacing_a_source(source, output, tmp_path):
     with pytest.raises(UsageError, match="would replace"):
         check_output(tmp_path / output, [tmp_path / source])
     check_output(tmp_path / "in/new.json", [tmp_path / source])
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_earlier_export_in_a_source_folder_is_replaced_unless_it_is_read(tmp_path, name):
+    output = tmp_path / name
+    export([Pair("a", padding=5000)], output, Window())
+    check_output(output, [tmp_path])
+    with pytest.raises(UsageError, match="would replace the source"):
+        check_output(output, [output])
+    with pytest.raises(UsageError, match="would replace the source"):
+        export([Pair("a", paths=(output,))], output, Window())
+
+
+@pytest.mark.parametrize(
+    ("seconds", "gap"),
+    [(90, "90.0 s"), (600, "10.0 minutes"), (9000, "2.5 hours"), (76_133_566, "881.2 days")],
+)
+def test_a_gap_between_sources_is_given_in_a_unit_that_suits_it(tmp_path, seconds, gap):
+    sources = [Pair("a", EPOCH, is_epoch=True), Pair("b", EPOCH + seconds * 10**9, is_epoch=True)]
+    notes = export(sources, tmp_path / "t.json", Window()).notes
+    assert notes == [f"b begins {gap} after the earlier sources end."]
