@@ -74,7 +74,11 @@ static nb_timeline_event event_of(const emitter *to, const nb_mark *mark) {
 }
 
 static void write_async(const emitter *to, const nb_mark *mark, nb_timeline_event *event) {
-    uint64_t id = nb_timeline_take_ids(to->writer, 1);
+    if (event->category.size < NB_FOREIGN_FAMILY_DIGITS) return; /* the load failed */
+    char family[NB_FOREIGN_FAMILY_DIGITS + 1] = {0};
+    memcpy(family, event->category.data, NB_FOREIGN_FAMILY_DIGITS);
+    event->category = label(event->category.data + NB_FOREIGN_FAMILY_DIGITS);
+    uint64_t id = nb_foreign_async_id(to->trace, to->writer, strtoull(family, NULL, 16), mark);
     nb_timeline_async(to->writer, event, mark->kind == NB_MARK_SLICE ? NB_ASYNC_BEGIN : NB_ASYNC_INSTANT, id);
     if (mark->kind != NB_MARK_SLICE) return;
     event->time_ns = mark->end_ns - to->job->origin_ns;
@@ -134,6 +138,7 @@ int nb_foreign_write(nb_foreign *trace, nb_timeline *writer, nb_foreign_job *job
     const emitter to = {trace, writer, job};
     size_t tracks = NB_COUNT(nb_foreign_track, trace->tracks), items = NB_COUNT(nb_mark, trace->items);
     size_t total = items + NB_COUNT(nb_mark, trace->flow_points);
+    if (!job->position) trace->families.size = 0;
     for (size_t i = 0; i < tracks && !job->position; i++) {
         nb_foreign_track_at(trace, i)->written = 0;
         nb_foreign_track_at(trace, i)->before = NULL;

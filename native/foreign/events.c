@@ -11,6 +11,7 @@
 /* Values as JSON; one that is absent has no size. */
 typedef struct {
     nb_json_text ph, name, cat, pid, tid, ts, dur, args, id, id2, bp, s, scope, bind_id, flow_in, flow_out;
+    uint64_t family; /* never 0 for an async event */
 } fields;
 
 static fields fields_of(const nb_json *json) {
@@ -68,11 +69,14 @@ static uint32_t track_of(nb_foreign *trace, const fields *event, nb_track_kind k
 static bool has_args(const fields *event) { return event->args.size > 2 && !nb_json_is(event->args, "null"); }
 
 static uint64_t save_texts(nb_foreign *trace, const fields *event) {
-    char *start =
-        nb_foreign_room(trace, &trace->decoded, event->name.size + event->cat.size + event->args.size + 16);
+    char *start = nb_foreign_room(
+        trace, &trace->decoded,
+        event->name.size + event->cat.size + event->args.size + 16 + NB_FOREIGN_FAMILY_DIGITS);
     if (!start) return 0;
     char *at = nb_json_decode(start, event->name);
     *at++ = 0;
+    for (int digit = NB_FOREIGN_FAMILY_DIGITS; event->family && digit--;)
+        *at++ = "0123456789abcdef"[event->family >> 4 * digit & 15];
     at = nb_json_decode(at, event->cat);
     *at++ = 0;
     if (has_args(event)) {
@@ -166,6 +170,13 @@ static bool has_id2(const fields *event, const char *reach) {
     return event->id2.size && memmem(event->id2.at, event->id2.size, reach, strlen(reach));
 }
 
+/* The writer's ids hold within one process, so a family does too. */
+static uint64_t family_of(nb_foreign *trace, const fields *event) {
+    uint64_t hash = nb_foreign_hash(nb_foreign_hash(process_of(trace, event), event->cat), event->scope);
+    return nb_foreign_hash(hash, nb_json_unquoted(event->id2.size ? event->id2 : event->id)) | UINT64_C(1)
+                                                                                                   << 63;
+}
+
 static void file_flow_point(nb_foreign *trace, const fields *event, nb_mark mark, char phase) {
     bool encloses = nb_json_is(event->bp, "\"e\"");
     mark.kind = phase == 's'   ? NB_MARK_FLOW_START
@@ -247,6 +258,7 @@ void nb_foreign_file_event(nb_foreign *trace) {
     }
     if (*event.ts.at == '"') note(trace, NB_FOREIGN_STRING_TIMESTAMPS);
     if (mark.time_ns >= YEAR_2001_NS) note(trace, NB_FOREIGN_EPOCH_TIMESTAMPS);
+    if (strchr("beSFnTp", phase)) event.family = family_of(trace, &event);
     if (phase == 'X')
         file_slice(trace, &event, mark);
     else if (strchr("stf", phase))

@@ -165,7 +165,7 @@ void nb_foreign_close(nb_foreign *trace) {
                                   &trace->decoded,       &trace->inner_copy,   &trace->items,
                                   &trace->edges,         &trace->flow_points,  &trace->targets,
                                   &trace->anchors,       &trace->tracks,       &trace->track_slots,
-                                  &trace->unwritten,     &trace->loaded};
+                                  &trace->unwritten,     &trace->loaded,       &trace->families};
     for (size_t i = 0; i < sizeof arrays / sizeof(void *); i++) free(arrays[i]->bytes);
     free(trace->blocks);
     free(trace);

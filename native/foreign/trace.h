@@ -1,7 +1,8 @@
 /* A foreign trace between reading and writing.
  *
  * framing.c finds each event in the stream, events.c files it as a mark, store.c keeps marks, tracks and
- * texts, arrange.c pairs the marks, nest.c gives each a track, and emit.c writes them. */
+ * texts, arrange.c pairs the marks, nest.c gives each a track, families.c nests async slices, and emit.c
+ * writes them. */
 #pragma once
 #include "foreign/api.h"
 #include "foreign/json.h"
@@ -29,6 +30,8 @@ typedef enum {
 } nb_mark_kind;
 
 enum { NB_FOREIGN_TRACK_BITS = 22, NB_FOREIGN_TEXT_BITS = 38 };
+/* Async events of one id are a family. Their saved category starts with its hash, in as many hex digits. */
+enum { NB_FOREIGN_FAMILY_DIGITS = 16 };
 #define NB_FOREIGN_UNFINISHED INT64_MAX
 
 typedef struct {
@@ -93,8 +96,9 @@ struct nb_foreign {
     nb_foreign_array decoded, inner_copy;
     /* Of nb_mark: what is drawn; begins and ends, until they are paired; the points of flows. */
     nb_foreign_array items, edges, flow_points;
-    nb_foreign_array targets; /* where the arrows end */
-    nb_foreign_array anchors; /* of nb_mark: when to draw the flow point whose text is the key */
+    nb_foreign_array targets;  /* where the arrows end */
+    nb_foreign_array anchors;  /* of nb_mark: when to draw the flow point whose text is the key */
+    nb_foreign_array families; /* the async slices that are open while writing; see families.c */
     nb_foreign_array tracks, track_slots;
     int scratch;
     uint64_t scratch_size; /* what `unwritten` follows */
@@ -118,6 +122,10 @@ nb_foreign_texts nb_foreign_load(nb_foreign *trace, uint64_t text);
 void nb_foreign_file_event(nb_foreign *trace); /* the one in trace->event */
 void nb_foreign_arrange(nb_foreign *trace);
 void nb_foreign_nest(nb_foreign *trace); /* needs items and flow points in order of time */
+
+/* The writer's id for an async mark, which is that of the slice around it if it has one in its family.
+ * Marks come in order of time. Empty trace->families before each pass over them. */
+uint64_t nb_foreign_async_id(nb_foreign *trace, nb_timeline *writer, uint64_t family, const nb_mark *mark);
 
 /* Longer slices come first at one time, and then the file's order holds. */
 void nb_marks_sort_by_time(nb_foreign_array *marks);

@@ -161,6 +161,68 @@ def test_async_ids_that_a_double_confuses_stay_apart(convert):
     assert report.repairs == {"large_ids": 4}
 
 
+FAMILY = [
+    event(ph, name, ts, id=id, cat="c")
+    for name, id, start, end in [
+        ("request", 1, 0, 10),
+        ("parse", 1, 0, 4),
+        ("reply", 1, 4, 10),
+        ("send", 1, 5, 6),
+        ("across", 1, 8, 12),
+        ("other", 2, 1, 2),
+    ]
+    for ph, ts in [("b", start), ("e", end)]
+]
+
+
+def test_async_slices_that_nest_in_one_id_still_share_one(convert):
+    events, _ = convert(FAMILY)
+    ids = {name: id["local"] for name, id in of(events, "b", "name", "id2")}
+    assert ids["request"] == ids["parse"] == ids["reply"] == ids["send"]
+    assert len(set(ids.values())) == 3
+    assert set(of(events, "be", "cat")) == {("c",)}
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("name", ["out.json", "out.pftrace"])
+def test_perfetto_nests_async_slices_and_follows_carried_flows(perfetto, tmp_path, name):
+    export(open_foreign(saved(tmp_path / "in.json", FAMILY + CARRIED)), tmp_path / name, Window())
+    nested = "select name, ts / 1000 t, dur / 1000 d, depth from slice where category = 'c' order by 1"
+    found = perfetto(tmp_path / name, nested, ARROWS + " order by 1")
+    assert found.losses == {}
+    assert found.rows[0] == [
+        ("across", 8, 4, 0),
+        ("other", 1, 1, 0),
+        ("parse", 0, 4, 1),
+        ("reply", 4, 6, 1),
+        ("request", 0, 10, 0),
+        ("send", 5, 1, 2),
+    ]
+    assert found.rows[1] == [("a", "b"), ("b", "c")]
+
+
+CARRIED = [
+    event("X", "a", 0, dur=5, bind_id="0x1", flow_out=True),
+    event("X", "b", 10, dur=5, tid=2, bind_id="0x1", flow_in=True, flow_out=True),
+    event("B", "c", 20, tid=3, bind_id="0x1", flow_in=True),
+    event("E", "c", 25, tid=3),
+]
+
+
+def test_flows_carried_by_slices_become_arrows(convert):
+    events, report = convert(CARRIED)
+    assert of(events, "sf", "ph", "ts") == [("s", 0), ("f", 10), ("s", 10), ("f", 20)]
+    assert report.repairs == {}
+
+
+def test_the_slices_of_an_msprof_export_are_one_trace(convert, tmp_path):
+    parts = [[json.loads(A), event("s", "go", 1, id=1)], [json.loads(B), event("f", "go", 10, id=1)]]
+    for number, part in enumerate(parts):
+        saved(tmp_path / f"PROF_1/mindstudio_profiler_output/msprof_slice_{number}_20260101000000.json", part)
+    events, report = convert(tmp_path / "PROF_1")
+    assert (names(events), of(events, "sf", "ts"), report.repairs) == ("ab", [(1,), (10,)], {})
+
+
 TANGLED = [
     event("X", "first", 0, dur=10),
     event("X", "overlapping", 5, dur=10),
