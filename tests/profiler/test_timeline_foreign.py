@@ -154,7 +154,7 @@ def test_begins_pair_with_ends_in_order_of_time(convert):
 def test_async_ids_that_a_double_confuses_stay_apart(convert):
     steps = [("b", 0, 0), ("b", 1, 1), ("e", 2, 0), ("e", 5, 1)]
     events, report = convert([event(ph, "Sample", ts, id=2**60 + id, args={ph: id}) for ph, ts, id in steps])
-    (first, *_), _, (second, *_), _ = found = of(events, "be", "id", "ts")
+    (first, *_), _, (second, *_), _ = found = of(events, "be", "id2", "ts")
     assert first != second
     assert found == [(first, 0), (first, 2), (second, 1), (second, 5)]
     assert of(events, "b", "args") == [({"b": 0, "e": 0},), ({"b": 1, "e": 1},)]
