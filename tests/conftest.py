@@ -3,6 +3,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ import pytest
 
 # Many tests start Python. Without its cache, each start would compile npubench again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A background job starts with SIGINT ignored, and would pass that on to the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")
