@@ -7,6 +7,7 @@ import typer
 
 from .failures import show_users_traceback
 from .output import Stream, claim_stdout, flush_python_streams, stderr
+from .report_files import HtmlOption, MarkdownOption, ReportFiles
 from .run_options import takes_run_options
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ Exit codes:
 @takes_run_options
 def run(
     *,
+    markdown: MarkdownOption = None,
+    html: HtmlOption = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print result.json in place of the report.")
     ] = False,
@@ -41,22 +44,23 @@ def run(
     from .views.progress import TerminalObserver
 
     options = read_options(arguments)
+    files = ReportFiles.checked(markdown, html, arguments.values())
     stdout = claim_stdout()
 
     def report_and_leave(result: "Result") -> None:
         """The main thread is hung in the measured code, so this one cannot wait for it to return."""
         try:
-            _report(result, stdout, as_json)
+            _report(result, stdout, as_json, files)
         finally:
             os._exit(result.exit_code)
 
     result = execute(options, TerminalObserver(stderr), on_stuck=report_and_leave)
     flush_python_streams()
-    _report(result, stdout, as_json)
+    _report(result, stdout, as_json, files)
     raise typer.Exit(result.exit_code)
 
 
-def _report(result: "Result", stdout: Stream, as_json: bool) -> None:
+def _report(result: "Result", stdout: Stream, as_json: bool, files: ReportFiles) -> None:
     from ..loadgen.run.series import Series
 
     stderr.erase_line()
@@ -75,3 +79,7 @@ def _report(result: "Result", stdout: Stream, as_json: bool) -> None:
     already_on_screen = not as_json and stdout.animates and stderr.animates
     if result.failure and not already_on_screen:
         stderr.say("error", result.failure)
+    if files:
+        from .views.pages.run import run_document
+
+        files.write(run_document(result))

@@ -13,6 +13,11 @@ LABEL_WIDTH = 10
 BADGES = {"VALID": "bold reverse green", "INVALID": "bold reverse red", None: "bold reverse cyan"}
 
 
+def headline(verdict: str | None, subject: Text, simulated: bool) -> Text:
+    badge = (f" {verdict or 'DONE'} ", BADGES[verdict])
+    return Text.assemble(" ", badge, " ", subject, ("  SIMULATED" * simulated, "bold yellow"))
+
+
 def labelled(rows: list[tuple[Text, Text]]) -> Padding:
     grid = Table.grid()
     grid.add_column(width=LABEL_WIDTH)

@@ -25,7 +25,7 @@ _LIMITS = {
     "capacity": "the system's capacity",
     "npubench": "npubench itself, not the system",
 }
-_FIGURES = {"latency": "latency", "ttft": "TTFT", "tpot": "TPOT"}
+FIGURES = {"latency": "latency", "ttft": "TTFT", "tpot": "TPOT"}
 
 
 def peak_facts(peak: Peak) -> Iterator[tuple[Text, Text]]:
@@ -45,22 +45,31 @@ def peak_facts(peak: Peak) -> Iterator[tuple[Text, Text]]:
 def probe_table(peak: Peak, settings: Settings) -> Iterator[RenderableType]:
     if not peak.probes:
         return
-    percentile = percentile_name((settings.bounds or Bounds()).percentile)
-    figures = [name for name in _FIGURES if any(name in probe.bounded_ns for probe in peak.probes)]
+    header, rows = probe_cells(peak, settings)
     table = Table(box=None, header_style="dim", pad_edge=False)
-    for heading in ("Probe", "QPS", *(f"{percentile} {_FIGURES[name]}" for name in figures), "Queries"):
+    for heading in header:
         table.add_column(heading, justify="right", overflow="fold")
     table.add_column("Outcome", overflow="fold")
-    for number, probe in enumerate(peak.probes, 1):
-        times = (
-            format_duration(probe.bounded_ns[name]) if name in probe.bounded_ns else "" for name in figures
-        )
-        table.add_row(str(number), f"{probe.qps:,.10g}", *times, f"{probe.queries:,}", _outcome(probe))
+    for row, probe in zip(rows, peak.probes, strict=True):
+        table.add_row(*row, probe_outcome(probe))
     yield Text()
     yield Padding(table, (0, 0, 0, 2), expand=False)
 
 
-def _outcome(probe: Probe) -> Text:
+def probe_cells(peak: Peak, settings: Settings) -> tuple[list[str], list[list[str]]]:
+    """The header, and each probe's figures."""
+    percentile = percentile_name((settings.bounds or Bounds()).percentile)
+    figures = [name for name in FIGURES if any(name in probe.bounded_ns for probe in peak.probes)]
+    rows = []
+    for number, probe in enumerate(peak.probes, 1):
+        times = (
+            format_duration(probe.bounded_ns[name]) if name in probe.bounded_ns else "" for name in figures
+        )
+        rows.append([str(number), f"{probe.qps:,.10g}", *times, f"{probe.queries:,}"])
+    return ["Probe", "QPS", *(f"{percentile} {FIGURES[name]}" for name in figures), "Queries"], rows
+
+
+def probe_outcome(probe: Probe) -> Text:
     prefix = "full run: " if probe.full else ""
     if probe.cause:
         return Text(prefix + _CAUSES[probe.cause], "red")

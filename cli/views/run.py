@@ -17,7 +17,7 @@ from ...native.stats import Metric
 from ...units import format_duration
 from .accuracy import accuracy_rows
 from .histogram import Histogram
-from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
+from .layout import LABEL_WIDTH, headline, labelled, wrapped
 from .peak import peak_facts, probe_table
 from .text import counted, format_rate, printable
 
@@ -42,11 +42,9 @@ class RunView:
         if result.peak and not result.peak.qps:
             performance = None  # the last probe's figures are not the search's
         yield Text()
-        yield Text.assemble(
-            " ", (f" {result.verdict or 'DONE'} ", BADGES[result.verdict]), " ", _title(result)
-        )
+        yield headline(result.verdict, subject(result), result.simulated)
         yield Text()
-        yield labelled(list(_facts(result)))
+        yield labelled(list(facts(result)))
         if performance and performance.samples:
             yield Text()
             yield from _percentiles(performance, options.max_width)
@@ -56,17 +54,17 @@ class RunView:
                 yield Histogram(performance.distributions[judged], limits_of(performance.plan).get(judged))
         if result.peak:
             yield from probe_table(result.peak, result.test_settings)
-        for label, style, lines in (("Why", "bold red", _causes(result)), ("Next", "bold", result.advice)):
+        for label, style, lines in (("Why", "bold red", causes(result)), ("Next", "bold", result.advice)):
             if lines:
                 yield Text()
                 yield labelled([(Text(label, style), wrapped(lines, options.max_width))])
         yield Text()
         # Not wrapped, so that it can be copied.
-        place = Text.assemble((f"  {'Logs':<{LABEL_WIDTH}}", "dim"), printable(_as_typed(result)))
+        place = Text.assemble((f"  {'Logs':<{LABEL_WIDTH}}", "dim"), printable(as_typed(result)))
         yield from place.render(console, end="\n")
 
 
-def _title(result: Result) -> Text:
+def subject(result: Result) -> Text:
     options, settings = result.options, result.test_settings
     name = short_name(options.target) if callable(options.target) else os.path.basename(options.target)
     title = Text.assemble((printable(name), "bold"))
@@ -76,12 +74,10 @@ def _title(result: Result) -> Text:
     title.append(", Server peak search" if searched else f", {settings.scenario.value}")
     if settings.scenario is Scenario.SERVER and not searched:
         title.append(f" at {settings.server_target_qps:,.10g} QPS")
-    if result.simulated:
-        title.append("  SIMULATED", "bold yellow")
     return title
 
 
-def _facts(result: Result) -> Iterator[tuple[Text, Text]]:
+def facts(result: Result) -> Iterator[tuple[Text, Text]]:
     performance, options = result.performance, result.options
     if result.peak:
         yield from peak_facts(result.peak)
@@ -126,7 +122,7 @@ def _card(result: Result) -> str:
     return ", ".join(filter(None, parts)) or "unnamed"
 
 
-def _causes(result: Result) -> list[str]:
+def causes(result: Result) -> list[str]:
     """The reasons, less those that only follow from another. result.json has them all."""
     performance = result.performance
     if not performance:
@@ -196,5 +192,5 @@ def _percentiles(performance: Performance, width: int) -> Iterator[Text]:
         yield Text.assemble((f"  {label}".ljust(LABEL_WIDTH), "dim"), cells)
 
 
-def _as_typed(result: Result) -> str:
+def as_typed(result: Result) -> str:
     return str(result.options.out or DEFAULT_PARENT / result.folder.name)

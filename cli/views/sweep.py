@@ -16,7 +16,7 @@ from ...loadgen.settings import Scenario
 from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
 from ...native.stats import Metric
 from ...units import format_duration
-from .layout import BADGES, LABEL_WIDTH, labelled, wrapped
+from .layout import LABEL_WIDTH, headline, labelled, wrapped
 from .text import format_rate, printable
 
 _SHORT_NAMES = {Metric.TTFT: " TTFT", Metric.TPOT: " TPOT"}
@@ -32,12 +32,10 @@ class SweepView:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         result = self._result
         yield Text()
-        yield Text.assemble(
-            " ", (f" {result.verdict or 'DONE'} ", BADGES[result.verdict]), " ", _title(result)
-        )
-        if facts := list(_facts(result)):
+        yield headline(result.verdict, subject(result), result.simulated)
+        if rows := list(facts(result)):
             yield Text()
-            yield labelled([(Text(label, "dim"), text) for label, text in facts])
+            yield labelled([(Text(label, "dim"), text) for label, text in rows])
         if result.runs:
             yield Text()
             for line in _table(result, options.max_width):
@@ -45,7 +43,7 @@ class SweepView:
         reasons = result.reasons[:_MOST_REASONS]
         if len(result.reasons) > _MOST_REASONS:
             reasons.append(f"result.json has {len(result.reasons) - _MOST_REASONS} more.")
-        for label, style, lines in (("Why", "bold red", reasons), ("Next", "bold", _advice(result))):
+        for label, style, lines in (("Why", "bold red", reasons), ("Next", "bold", advice(result))):
             if lines:
                 yield Text()
                 yield labelled([(Text(label, style), wrapped(lines, options.max_width))])
@@ -60,7 +58,7 @@ class SweepView:
             yield from place.render(console, end="\n")
 
 
-def _title(result: Series) -> Text:
+def subject(result: Series) -> Text:
     options, settings = result.options, result.test_settings
     name = short_name(options.target) if callable(options.target) else os.path.basename(options.target)
     title = Text.assemble((printable(name), "bold"))
@@ -71,12 +69,10 @@ def _title(result: Series) -> Text:
         title.append(f" at {options.qps:,.10g} QPS")
     if options.repeat > 1:
         title.append(f", median of {options.repeat}" if result.complete else ", unfinished")
-    if result.simulated:
-        title.append("  SIMULATED", "bold yellow")
     return title
 
 
-def _facts(result: Series) -> Iterator[tuple[str, Text]]:
+def facts(result: Series) -> Iterator[tuple[str, Text]]:
     document = result.to_json()
     if result.best is not None:
         if result.options.sweep:
@@ -94,7 +90,7 @@ def _facts(result: Series) -> Iterator[tuple[str, Text]]:
             yield "Bound", Text(f"{name} of at most {format_duration(limit)}")
 
 
-def _advice(result: Series) -> list[str]:
+def advice(result: Series) -> list[str]:
     if result.failure:
         return []
     if result.options.sweep and result.best is None:
@@ -103,9 +99,9 @@ def _advice(result: Series) -> list[str]:
 
 
 def _table(result: Series, width: int) -> Iterator[Text]:
-    columns = dict(_columns(result))
+    columns = dict(columns_of(result))
     sizes = {name: max(len(name), *map(len, cells)) for name, cells in columns.items()}
-    verdicts = [_verdict(result, index) for index in range(len(result.runs))]
+    verdicts = [verdict_of(result, index) for index in range(len(result.runs))]
     room = width - len(_GAP) - max(map(len, verdicts))
     spare = ["p50", "Spread", *(["Samples/s"] if "Goodput" in columns else [])]
     while spare and sum(sizes[name] + len(_GAP) for name in columns) > room:
@@ -122,7 +118,7 @@ def _table(result: Series, width: int) -> Iterator[Text]:
         yield line
 
 
-def _columns(result: Series) -> Iterator[Column]:
+def columns_of(result: Series) -> Iterator[Column]:
     runs, options = result.runs, result.options
     documents = [run.to_json() for run in runs]
     for name in options.sweep:
@@ -154,7 +150,7 @@ def _cell(value: float | None, formatted: Callable[[Any], str], limit: int | Non
     return Text(formatted(value), "red" if limit is not None and value > limit else "")
 
 
-def _verdict(result: Series, index: int) -> Text:
+def verdict_of(result: Series, index: int) -> Text:
     run: Result = result.runs[index]
     word = "stopped" if run.failure else run.verdict or "done"
     text = Text.assemble((word, "green" if word == "VALID" else "red"))

@@ -96,7 +96,9 @@ def _plot(axes: Axes, plot: Plot) -> list[Key]:
     for series in shown:
         marks, sign = _MARKS[series.style]
         marks = marks | {"color": marks.get("color") or next(colours)}
-        axes.plot(series.x, series.y, **({"marker": "o"} if len(series.x) == 1 else {}) | marks)
+        if len(series.x) == 1:
+            marks.setdefault("marker", "o")
+        axes.plot(series.x, series.y, **marks)
         if series.style == "area":
             axes.fill_between(series.x, series.y, floor, color=marks["color"], alpha=0.25, linewidth=0)
             floor = series.y

@@ -78,6 +78,7 @@ class Document:
     title: str
     simulated: bool
     facts: Sequence[tuple[str, str]]
+    """Labels and texts. One with no label continues the one before."""
     sections: Sequence[Section] = field(default_factory=list)
 
 

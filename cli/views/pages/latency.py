@@ -73,7 +73,7 @@ def by_percentile(scan: Scan, metric: Metric) -> Series:
     """Exact values, evenly spaced in nines from the least to the greatest."""
     size = scan.summaries[metric].size
     ranks = sorted({size - round(size ** (step / (_RANKS - 1))) for step in range(_RANKS)})
-    values = {}
+    values: dict[tuple[Metric, int], int] = {}
     for start in range(0, len(ranks), _RANKS_AT_ONCE):
         values |= scan.select((metric, rank) for rank in ranks[start : start + _RANKS_AT_ONCE])
     nines = [math.log10(size / (size - rank)) for rank in ranks]

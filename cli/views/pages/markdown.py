@@ -17,7 +17,7 @@ def render_markdown(document: Document) -> str:
     blocks = [f"## {_SIGNS[document.tone]}{escaped(document.badge)}: {escaped(document.title)}"]
     if document.simulated:
         blocks.append(f"> **SIMULATED.** {SIMULATED}")
-    blocks.append("\n".join(f"- **{escaped(label)}:** {escaped(text)}" for label, text in document.facts))
+    blocks.append("\n".join(_fact(label, text) for label, text in document.facts))
     for section in document.sections:
         if section.tables:
             blocks.append(f"### {escaped(section.title)}")
@@ -41,6 +41,10 @@ def _code(word: str, in_table: bool) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", word)), default=0))
     padding = " " * ("`" in word)
     return fence + padding + (word.replace("|", "\\|") if in_table else word) + padding + fence
+
+
+def _fact(label: str, text: str) -> str:
+    return f"- **{escaped(label)}:** {escaped(text)}" if label else f"  - {_paragraph(text)}"
 
 
 def _paragraph(text: str) -> str:

@@ -1,0 +1,105 @@
+"""Several runs side by side: the table of a sweep, repeats or probes, and the load curve."""
+
+from collections.abc import Iterator
+
+from ....loadgen.distribution import percentile_name
+from ....loadgen.peak.report import Probe
+from ....loadgen.run import series as several
+from ....loadgen.run.result import Result
+from ....loadgen.settings import Bounds, Scenario
+from ....loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
+from .. import sweep
+from ..peak import FIGURES, probe_cells, probe_outcome
+from .document import Bars, Chart, Plot, Section, Series, Style, Table
+
+_LOAD = "offered load, QPS"
+_MOST_BARS = 40
+Figures = list[tuple[Result, float]]
+
+
+def series_section(result: several.Series) -> Section:
+    columns = dict(sweep.columns_of(result))
+    rows = [
+        [*(cells[index].plain for cells in columns.values()), sweep.verdict_of(result, index).plain]
+        for index in range(len(result.runs))
+    ]
+    table = Table([*columns, "Verdict"], rows, (len(columns),), result.best)
+    return Section("Sweep" if result.options.sweep else "Repeats", [table], charts=lambda: _charts(result))
+
+
+def _charts(result: several.Series) -> Iterator[Chart]:
+    # A run that was stopped has no figure to set beside the others'.
+    runs = [run for run in result.runs if not run.failure]
+    is_search = any(run.peak for run in runs)
+    key, name = ("peak_qps", "Peak QPS") if is_search else ("throughput", "Samples a second")
+    if not is_search and "goodput" in result.chosen.to_json():
+        key, name = "goodput", "Goodput"
+    rates = [(run, rate) for run in runs if (rate := run.to_json().get(key)) is not None]
+    if not rates or not result.performance:
+        return
+    plan, is_curve = result.performance.plan, "qps" in result.options.sweep and not is_search
+    limits, percentile = limits_of(plan), bound_percentile(plan)
+    if plan.scenario is not Scenario.OFFLINE and not is_search:
+        for metric in limits or [ranked_metric(plan)]:
+            title = f"{percentile_name(percentile)} {METRIC_NAMES[metric]}"
+            tails: Figures = [(run, ns) for run in runs if (ns := several.figure_ns(run, metric, percentile))]
+            if is_curve:
+                limit = ("bound", limits[metric]) if metric in limits else None
+                yield Plot(f"{title} by load", _LOAD, "number", "ns", _curves(result, tails), limit)
+            elif 0 < len(tails) <= _MOST_BARS:
+                yield Bars(title, "ns", _labels(tails), [(title, [ns for _, ns in tails])])
+    if is_curve:
+        yield Plot(f"{name} by load", _LOAD, "number", "number", _curves(result, rates))
+    elif len(rates) <= _MOST_BARS:
+        yield Bars(name, "rate", _labels(rates), [(name, [rate for _, rate in rates])])
+
+
+def _labels(figures: Figures) -> list[str]:
+    return [run.folder.name + " (INVALID)" * bool(run.reasons) for run, _ in figures]
+
+
+def _curves(result: several.Series, figures: Figures) -> list[Series]:
+    """A line for each combination of the other settings."""
+    others = [name for name in result.options.sweep if name != "qps"]
+    lines: dict[str, Figures] = {}
+    for run, value in sorted(figures, key=lambda each: each[0].options.qps or 0):
+        setting = ", ".join(f"{name} {getattr(run.options, name)}" for name in others)
+        lines.setdefault(setting or "each point", []).append((run, value))
+    best = None if result.best is None else result.runs[result.best]
+    return [
+        *(Series(name, *_axes(line), "joined") for name, line in lines.items()),
+        Series("INVALID", *_axes([each for each in figures if each[0].reasons]), "failed"),
+        Series("best", *_axes([each for each in figures if each[0] is best]), "chosen"),
+    ]
+
+
+def _axes(figures: Figures) -> tuple[list[float], list[float]]:
+    return [run.options.qps or 0 for run, _ in figures], [value for _, value in figures]
+
+
+def probes_section(result: Result, title: str) -> Section:
+    assert result.peak
+    peak, bounds = result.peak, result.test_settings.bounds or Bounds()
+    header, cells = probe_cells(peak, result.test_settings)
+    rows = [[*row, probe_outcome(probe).plain] for row, probe in zip(cells, peak.probes, strict=True)]
+    table = Table([*header, "Outcome"], rows, (len(header),), len(rows) - 1 if peak.qps else None)
+
+    def charts() -> Iterator[Chart]:
+        for key, name in FIGURES.items():
+            # The figures of a probe that was cut short only say when it was stopped.
+            probes = [each for each in peak.probes if key in each.bounded_ns and not each.cut_short]
+            groups: dict[Style, tuple[str, list[Probe]]] = {
+                "points": ("passed", [each for each in probes if not each.cause]),
+                "failed": ("failed", [each for each in probes if each.cause]),
+                "chosen": ("peak", [each for each in probes if peak.qps and each is peak.probes[-1]]),
+            }
+            series = [
+                Series(label, [each.qps for each in group], [each.bounded_ns[key] for each in group], style)
+                for style, (label, group) in groups.items()
+            ]
+            if probes:
+                limit = ("bound", getattr(bounds, f"{key}_ns"))
+                heading = f"{percentile_name(bounds.percentile)} {name} by load"
+                yield Plot(heading, _LOAD, "number", "ns", series, limit)
+
+    return Section(title, [table], charts=charts)

@@ -1,0 +1,263 @@
+"""--markdown and --html, through the commands."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from npubench.cli.views.pages.document import Bars, Document, Section, Table
+from npubench.cli.views.pages.html import render_html
+from npubench.cli.views.pages.latency import by_percentile, over_time
+from npubench.cli.views.pages.markdown import escaped, render_markdown
+from npubench.native.stats import Metric, Scan
+from npubench.profiler.run_log import RunLog
+from npubench.units import format_duration, format_size
+
+BOTH = ("--markdown", "r.md", "--html", "r.html")
+SHORT = ("resnet18", "--duration", "1s")
+NAMES = [
+    "<b>bold</b> & <script>1</script>",
+    "a|b [link](page) ![i](x) *em* _em_ `code` ~~gone~~ &amp;",
+    r"$\frac{1}$ and $x^2$",
+    "@team #12 :smile: http://localhost/a|b `x@y`",
+    "- 模型 ends\\",
+]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.cells, self.text = [], [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes += attributes
+        self.cell_start = len(self.text) if tag == "td" else getattr(self, "cell_start", 0)
+
+    def handle_endtag(self, tag):
+        if tag == "td":
+            self.cells.append(self.text[self.cell_start :])
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def from_markdown(text):
+    return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))
+
+
+def reports(command, *arguments, code=0):
+    """The JSON, and the page, once its tables have been checked against the Markdown's."""
+    done = command(*arguments, *BOTH, "--json")
+    assert code in (None, done.returncode), done.stderr
+    summary, page = from_markdown(Path("r.md").read_text()), Page(Path("r.html").read_text())
+    document = json.loads(done.stdout)
+    assert summary.cells == [cell.strip() for cell in page.cells]
+    assert ("SIMULATED" in summary.text) == ("SIMULATED" in page.text) == document["simulated"]
+    assert "Charts are missing" not in page.text
+    assert all(value.startswith("#") for name, value in page.attributes if name.endswith(("href", "src")))
+    return document, page
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "charts"),
+    [
+        (["--qps", 500, "--latency", "15ms"], 0, 2),
+        (["--qps", 500, "--latency", "1us"], 1, 2),
+        (["--scenario", "multi-stream"], 0, 2),
+        (["--scenario", "offline"], 0, 0),
+    ],
+)
+def test_a_run_shows_its_verdict_and_percentiles(command, options, code, charts):
+    result, page = reports(command, "run", *SHORT, *options, code=code)
+    assert f"{result['verdict']} resnet18" in page.text
+    row = page.cells.index("Latency") + 1
+    assert page.cells[row : row + 9] == [format_duration(ns) for ns in result["latency_ns"].values()]
+    assert page.tags.count("svg") == charts
+    assert all(reason in page.text for reason in result["reasons"][:1])
+
+
+@pytest.mark.parametrize(
+    ("options", "chart"),
+    [
+        (["--qps", "500,9000", "--batch", "1,4"], "p99 latency by load"),
+        (["--qps", 500, "--repeat", 2], "run-2"),
+        (["--mode", "find-peak"], "p99 latency by load"),
+        (["--mode", "find-peak", "--streams", "1,2"], "Peak QPS"),
+    ],
+)
+def test_several_runs_are_each_listed(command, options, chart):
+    result, page = reports(command, "run", *SHORT, "--latency", "5ms", *options)
+    assert chart in page.text and "Latency over time" in page.text
+    for run in result["runs"]:
+        assert format_duration(run["latency_ns"]["p99"]) in page.cells
+
+
+def test_a_submission_charts_only_its_timed_queries(command):
+    result, page = reports(command, "run", "null", "--mode", "submission", "--duration", "10ms", code=None)
+    assert f"{result['samples']:,} answered" in page.text
+
+
+def test_an_accuracy_miss_names_its_samples(command):
+    command.write("f.py", "def f(sample): return [0.0, 1.0]")
+    command.write("labels.txt", "1\n0\n")
+    options = ["--mode", "accuracy", "--samples", 2, "--labels", "labels.txt", "--min-top1", "90%"]
+    _, page = reports(command, "run", "f.py:f", *options, code=1)
+    assert "(1 of 2)" in page.text and "sample 1" in page.text
+
+
+def test_a_profile_shows_its_tail_and_operators(command):
+    profile, page = reports(command, "profile", *SHORT, "--qps", 1500)
+    assert profile["cause"]["text"] in page.text
+    row = page.cells.index(f"Query {profile['slowest'][0]['query']}")
+    assert page.cells[row + 2] == format_duration(profile["slowest"][0]["latency_ns"])
+    assert profile["operators"][0]["type"] in page.cells
+    assert page.tags.count("svg") == 4
+
+
+def test_memory_that_does_not_fit_says_so(command):
+    memory, page = reports(command, "allocator-stats", "resnet18", "--capacity", "1MiB", code=1)
+    assert "DOES NOT FIT" in page.text and "No allocator can help" in page.text
+    for name, policy in memory["policies"].items():
+        assert page.cells[page.cells.index(name) + 1] == format_size(policy["peak_reserved_bytes"])
+
+
+def test_a_comparison_shows_its_interval(command):
+    for out, device in (("base", "sim:910B3"), ("new", "sim:310P3")):
+        command("run", *SHORT, "--device", device, "--repeat", 3, "--jitter", "2%", "--out", out)
+    comparison, page = reports(command, "compare", "base", "new", code=1)
+    assert "SLOWER" in page.text
+    assert "{:+,.1%} to {:+,.1%}".format(*comparison["interval"]) in page.cells
+
+
+def test_the_charts_keep_the_extremes_in_few_points(command):
+    result = command.measure("resnet18", "--qps", 2000, "--duration", "20s")
+    log = RunLog(Path(result["folder"]) / "events.bin")
+    latencies = sorted(ns for rows in log.samples() for ns in rows["latency_ns"].tolist())
+    curve = by_percentile(Scan(log.events, log.seqs_of(None)), Metric.LATENCY)
+    assert curve.y == [latencies[round(len(latencies) * (1 - 10**-nines))] for nines in curve.x]
+    assert (curve.y[0], curve.y[-1]) == (result["latency_ns"]["min"], result["latency_ns"]["max"])
+    mean, slowest = over_time(log, log.seqs_of(None))
+    assert len(slowest.y) == 200 and max(slowest.y) == result["latency_ns"]["max"]
+    assert sum(mean.y) / 200 == pytest.approx(result["latency_ns"]["mean"], rel=0.05)
+
+
+def named_document():
+    bars = Bars(NAMES[0], "ns", NAMES, [(name, range(len(NAMES))) for name in NAMES])
+    table = Table(["name", "n"], [[name, "1"] for name in [*NAMES, "a\nb\x1b\udcff"]])
+    section = Section(NAMES[1], [table], NAMES, lambda: [bars])
+    return Document("VALID", "good", NAMES[0], False, [("Why", name) for name in NAMES], [section])
+
+
+def test_names_stay_text():
+    summary, page = from_markdown(render_markdown(named_document())), Page(render_html(named_document()))
+    for each in (summary, page):
+        assert each.cells[::2] == [*NAMES, r"a\nb\x1b\udcff"]
+        assert not {"a", "b", "em", "img", "s", "script"} & set(each.tags)
+    assert summary.tags.count("ul") == 1
+    assert NAMES[2] in re.search("<svg.*</svg>", render_html(named_document()), re.DOTALL)[0]
+    assert escaped("ask @team of #12 in copy_in") == "ask `@team` of `#12` in copy_in"
+
+
+def test_names_stay_text_in_the_terminal(command):
+    command.write("[red]\x1b[2J.py", "def f(sample): raise ValueError('[bold]\\x1b[31m')")
+    for name in ("run", "profile"):
+        done = command(name, "[red]\x1b[2J.py:f", *BOTH)
+        assert done.returncode == 3
+        for text in (done.stdout, from_markdown(Path("r.md").read_text()).text, Path("r.html").read_text()):
+            assert "\x1b" not in text and r"[red]\x1b[2J.py" in text
+
+
+def test_only_a_step_summary_is_appended_to(command, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(command.folder / "summary"))
+    for name in ("summary", "new/r.md") * 2:
+        assert command("allocator-stats", "resnet18", "--markdown", name).returncode == 0
+    assert [Path(name).read_text().count("## MEMORY") for name in ("summary", "new/r.md")] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--html", "."], "it is a folder"),
+        (["--markdown", "f.py/r.md"], "not a folder"),
+        (["--markdown", "f.py"], "another argument"),
+        (["--markdown", "r", "--html", "./r"], "another argument"),
+        (["--markdown", "out/result.json"], "a run's own file"),
+        (["--markdown", "-"], "standard output"),
+        (["--markdown", ""], "--markdown"),
+        (["--markdown", "r.md", "--qps", "fast"], "--qps"),
+    ],
+)
+def test_a_wrong_path_is_refused_before_anything_runs(command, options, cause):
+    command.write("f.py", "def f(sample): pass")
+    before = command.contents()
+    done = command("run", "f.py:f", *options)
+    assert (done.returncode, command.contents()) == (2, before)
+    assert cause in done.stderr
+
+
+def test_only_the_page_needs_the_extra(shell):
+    shell.write("bare/sitecustomize.py", "import sys; sys.modules.update(jinja2=None, matplotlib=None)")
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, ["bare", os.environ.get("PYTHONPATH")]))}
+    refused = shell("run", *SHORT, "--html", "r.html", env=env)
+    assert refused.returncode == 2 and "'report' extra" in refused.stderr
+    assert not (shell.folder / "npubench-runs").exists()
+    assert shell("run", *SHORT, "--markdown", "r.md", env=env).returncode == 0
+
+
+def test_a_full_disk_comes_after_the_terminals_report(command):
+    done = command("run", *SHORT, "--markdown", "/dev/full")
+    assert done.returncode == 3 and "VALID" in done.stdout and "no space left" in done.stderr
+
+
+def test_an_interrupted_run_gets_its_reports(shell):
+    code = "import time\ndef f(sample):\n    time.sleep(0.002)\n    open('began', 'w').close()"
+    shell.write("f.py", code)
+    process = shell.start("run", "f.py:f", "--duration", "100s", *BOTH)
+    shell.wait_for("began")
+    process.send_signal(signal.SIGTERM)
+    assert shell.finish(process).returncode == 143
+    assert all("INVALID" in (shell.folder / name).read_text() for name in ("r.md", "r.html"))
+
+
+# The page forbids scripts, so one around it does the measuring.
+FRAME = """<iframe src="r.html" style="width: {width}px" onload="
+    const page = this.contentDocument, root = page.documentElement;
+    document.body.textContent = JSON.stringify({{
+        overflow: root.scrollWidth - root.clientWidth,
+        charts: [...page.querySelectorAll('svg')].map(each => each.getBoundingClientRect().height),
+        fetched: this.contentWindow.performance.getEntriesByType('resource').length,
+        cells: [...page.querySelectorAll('td')].map(each => each.textContent),
+        badge: getComputedStyle(page.querySelector('.badge')).backgroundColor,
+    }})"></iframe>"""
+CHROMIUM_FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--allow-file-access-from-files", "--dump-dom"),
+    *(["--no-sandbox"] if os.geteuid() == 0 else []),
+]
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize(("content", "width"), [("profile", 1100), ("profile", 380), ("names", 380)])
+def test_chromium_lays_the_page_out(command, content, width):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not on PATH")
+    if content == "names":
+        Path("r.html").write_text(render_html(named_document()))
+    else:
+        reports(command, "profile", *SHORT, "--qps", 1500)
+    Path("frame.html").write_text(FRAME.format(width=width))
+    places = [f"--user-data-dir={command.folder / 'browser'}", (command.folder / "frame.html").as_uri()]
+    done = subprocess.run([chromium, *CHROMIUM_FLAGS, *places], capture_output=True, text=True, timeout=120)
+    seen, page = json.loads(Page(done.stdout).text), Page(Path("r.html").read_text())
+    assert seen["cells"] == page.cells
+    assert len(seen["charts"]) == page.tags.count("svg") and min(seen["charts"]) > 80
+    assert (seen["overflow"], seen["fetched"], seen["badge"]) == (0, 0, "rgb(26, 127, 55)")
