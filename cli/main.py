@@ -7,6 +7,7 @@ import threading
 from typing import Annotated, NoReturn
 
 import typer
+from typer.completion import shell_complete
 
 from .._version import VERSION
 from ..errors import NpubenchError, UsageError
@@ -16,8 +17,9 @@ from .failures import report_failure
 from .output import flush_python_streams, prepare_streams
 from .run_options import GroupedHelp
 
+_COMPLETE_VARIABLE = "_NPUBENCH_COMPLETE"
+
 app = typer.Typer(
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -89,8 +91,16 @@ def invoke(arguments: list[str]) -> int:
 def _dispatch(arguments: list[str]) -> int:
     """Runs the command without Typer's own handlers, which would choose other exit codes."""
     command = typer.main.get_command(app)
+    if instruction := os.environ.get(_COMPLETE_VARIABLE):  # a shell is asking what Tab should offer
+        return shell_complete(command, {}, "npubench", _COMPLETE_VARIABLE, instruction)
     try:
-        with command.make_context("npubench", arguments) as context:
+        try:
+            context = command.make_context("npubench", arguments)
+        except SystemExit as finished:
+            if finished.code:
+                raise
+            return 0  # how --install-completion and --show-completion end
+        with context:
             command.invoke(context)
     except typer.Exit as finished:
         return finished.exit_code

@@ -38,6 +38,8 @@ def _annotation(name: str, option: Option) -> Any:
     shown: dict[str, Any] = {"help": option.help, "rich_help_panel": option.group, "show_default": False}
     if option.parse is values.switch:
         return Annotated[bool | None, typer.Option(f"{flag(name)}/{flag('no_' + name)}", **shown)]
+    if words := values.CHOICES.get(option.parse):
+        shown["autocompletion"] = lambda: words
     kind = list[str] | None if option.parse is values.shapes else str | None
     return Annotated[kind, typer.Option(flag(name), metavar=option.metavar, **shown)]
 

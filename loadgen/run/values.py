@@ -21,6 +21,7 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-
 _DEVICE = re.compile(r"(?P<kind>sim|cpu|ascend)(?::(?P<chip>.+?))??(?::(?P<ids>[0-9, ]+))?", re.IGNORECASE)
 _LONGEST_NS = 30 * 24 * 3600 * 10**9
 _MOST_DEVICES = 16
+CHOICES: dict[Parser[Any], list[str]] = {}  # the words that each `choice` parser takes, for completion
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def choice(choices: Mapping[str, T], **aliases: T) -> Parser[T]:
         *others, last = choices
         raise UsageError(f"{name} must be {', '.join(others)} or {last}, not {value!r}")
 
+    CHOICES[parse] = list(choices)
     return parse
 
 

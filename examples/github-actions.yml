@@ -1,0 +1,40 @@
+# Fails a pull request that changes model.onnx's outputs or makes it slower. Save it in .github/workflows/.
+name: npubench
+on: pull_request
+permissions:
+  contents: read
+
+jobs:
+  model:
+    runs-on: ubuntu-latest
+    env:
+      # npubench is on no package index: keep its source here, as a submodule or a copy.
+      NPUBENCH_SOURCE: ./third_party/npubench
+      # On a runner with a card, use --device ascend, and leave --jitter out.
+      DEVICE: --device sim:310P3
+      SPEED: --scenario offline --duration 2s --repeat 5 --jitter 2%
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2 # a merge, whose first parent is the target branch
+          submodules: true
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install npubench
+        run: pip install "${NPUBENCH_SOURCE}[onnx]"
+      - name: Check out the target branch
+        run: git worktree add --detach base HEAD^1
+      - name: Check the outputs
+        run: npubench run model.onnx $DEVICE --mode accuracy --reference base/model.onnx --markdown npubench-accuracy.md
+      - name: Measure both on this machine, and compare
+        run: |
+          npubench run base/model.onnx $DEVICE $SPEED --out npubench-runs/base
+          npubench run model.onnx $DEVICE $SPEED --out npubench-runs/new
+          npubench compare npubench-runs/base npubench-runs/new --markdown npubench-speed.md
+      - name: Write the summary
+        if: always()
+        run: |
+          for report in npubench-accuracy.md npubench-speed.md; do
+            if [ -f "$report" ]; then { cat "$report"; echo; } >> "$GITHUB_STEP_SUMMARY"; fi
+          done
