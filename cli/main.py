@@ -92,7 +92,10 @@ def _dispatch(arguments: list[str]) -> int:
     """Runs the command without Typer's own handlers, which would choose other exit codes."""
     command = typer.main.get_command(app)
     if instruction := os.environ.get(_COMPLETE_VARIABLE):  # a shell is asking what Tab should offer
-        return shell_complete(command, {}, "npubench", _COMPLETE_VARIABLE, instruction)
+        try:
+            return shell_complete(command, {}, "npubench", _COMPLETE_VARIABLE, instruction)
+        except SystemExit as answer:  # fish reads the exit code
+            return int(answer.code or 0)
     try:
         try:
             context = command.make_context("npubench", arguments)

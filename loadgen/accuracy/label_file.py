@@ -118,7 +118,7 @@ def _from_json(document: Any, path: Path) -> Iterator[Label]:
 def _rows(text: str) -> list[tuple[int, list[str]]]:
     """Each line's number and cells, without comments and empty lines or columns."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    lines = [(number, line) for number, line in lines if not re.match(r'\s*("?#|"?sep=)', line)]
+    lines = [(number, line) for number, line in lines if not re.match(r'\s*("?#|"?sep=|```)', line)]
     # Most lines must have it, since a title or a file's name may hold a comma.
     delimiter = next(
         (each for each in "\t;,|" if 2 * sum(each in line for _, line in lines) > len(lines)), ""

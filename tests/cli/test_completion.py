@@ -39,7 +39,9 @@ def test_tab_completes_a_command_line(shell, home):
     try:
         # Ctrl-A goes back to put `echo` first, so that the finished line is written to a file and not run.
         keys = b"npubench ru\tmy-m\t--scen\toff\t > line\x01echo echo \n"
-        os.write(keyboard, (b"bindkey -e\n" if shell == "zsh" else b"") + keys)
+        if shell == "zsh":  # its first Tab only loads the script
+            keys = b"bindkey -e\n" + keys.replace(b"\t", b"\t\t", 1)
+        os.write(keyboard, keys)
         line, deadline = home["cwd"] / "line", time.monotonic() + 120
         while not (line.exists() and line.read_bytes()):
             assert time.monotonic() < deadline, screen
