@@ -18,6 +18,7 @@ _LABEL_TITLE = re.compile(
     r"(true|gt)?(labels?|class(es)?|targets?|category|y|gt|groundtruth)(id|idx|index|true)?"
 )
 _NAME_TITLE = re.compile(r"(file|image|img|sample)?(name|path|id|index|idx)?")
+_COMMENT = re.compile(r'^[ \t]*("?#|// |"?sep=|```).*', re.MULTILINE)
 _LARGEST_FILE = 256 * 2**20
 _HEADER_WITHIN = 20
 
@@ -33,6 +34,7 @@ def read_labels(path: Path) -> list[Label]:
         labels = list(_from_arrays(read_arrays(path), path))
     else:
         text = read_saved_text(path, max_bytes=_LARGEST_FILE)
+        text = _COMMENT.sub("", text)
         is_json = text.lstrip().startswith(("[", "{"))
         labels = list(_from_json(_parse_json(text, path), path) if is_json else _from_table(text, path))
     if not labels:
@@ -86,8 +88,9 @@ def _parse_json(text: str, path: Path) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         document: dict[str, Any] = {}
         for key, value in pairs:
-            if document.setdefault(key, value) != value:
+            if key in document and document[key] != value:
                 raise UsageError(f"{path} gives {key!r} two different values")
+            document[key] = value
         return document
 
     try:
@@ -116,9 +119,8 @@ def _from_json(document: Any, path: Path) -> Iterator[Label]:
 
 
 def _rows(text: str) -> list[tuple[int, list[str]]]:
-    """Each line's number and cells, without comments and empty lines or columns."""
+    """Each line's number and cells, without empty lines or columns."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    lines = [(number, line) for number, line in lines if not re.match(r'\s*("?#|"?sep=|```)', line)]
     # Most lines must have it, since a title or a file's name may hold a comma.
     delimiter = next(
         (each for each in "\t;,|" if 2 * sum(each in line for _, line in lines) > len(lines)), ""

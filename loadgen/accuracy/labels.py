@@ -9,6 +9,7 @@ import numpy as np
 
 from ...device.graph.tensor import TensorSpec
 from ...errors import UsageError
+from ..inputs.sources import natural_order
 from .label_file import Label, read_labels
 from .outputs import LoggedOutputs, class_count, class_output, predicted_class
 from .report import WORST_KEPT, LabelScore, WrongAnswer, percent
@@ -53,6 +54,12 @@ class Labels:
     def _by_number(self, labels: list[Label]) -> list[Label]:
         """Names that are numbers must count the samples, from 0 or 1. Any others keep the file's order."""
         if not all((label.name or "").isdecimal() for label in labels):
+            names = [natural_order(label.name or "") for label in labels]
+            if names != sorted(names) and not self.warnings:
+                self.warnings.append(
+                    f"The names in {self._path} are not sorted, and the samples have none to pair them by: "
+                    "the labels are taken in the file's order."
+                )
             return labels
         ordered = sorted(labels, key=lambda label: int(label.name or 0))
         first = min(int(ordered[0].name or 0), 1)

@@ -70,7 +70,7 @@ def _in_folder(folder: Path, input_names: Sequence[str]) -> Iterator[Source]:
         raise UsageError(f"{folder} holds no .npy, .npz, .bin or .jsonl files{hint}")
 
 
-def _natural_order(name: str) -> tuple[list[Any], str]:
+def natural_order(name: str) -> tuple[list[Any], str]:
     """Puts 2 before 10."""
     parts = re.split(r"([0-9]+)", name.lower())
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
@@ -78,7 +78,7 @@ def _natural_order(name: str) -> tuple[list[Any], str]:
 
 def _entries(folder: Path) -> list[Path]:
     visible = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
-    return sorted(visible, key=lambda entry: (_natural_order(entry.stem), entry.suffix))
+    return sorted(visible, key=lambda entry: (natural_order(entry.stem), entry.suffix))
 
 
 def _files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
@@ -129,7 +129,7 @@ def _joined(folder: Path, by_input: FilesByInput) -> Iterator[Source]:
                 f"name them like {_on_disk(name)}/0.npy or {_on_disk(name)}_0.npy"
             )
     samples = {sample: file for files in by_input.values() for sample, file in files.items()}
-    for sample in sorted(samples, key=_natural_order):
+    for sample in sorted(samples, key=natural_order):
         for name, files in by_input.items():
             if sample not in files:
                 raise UsageError(f"{samples[sample]} has no matching file for input '{name}'")

@@ -103,6 +103,11 @@ def test_labels_as_people_have_them(command, text):
     assert (result["accuracy"]["labels"]["top1"], result["accuracy"]["labels"]["top5"]) == (6 / 8, 7 / 8)
 
 
+def test_unsorted_names_that_pair_with_nothing_get_a_warning(command):
+    command.write("l.json", "// a comment\n" + json.dumps(dict(NAMED)))
+    assert "taken in the file's order" in command.measure(*CPU, "--labels", "l.json")["stderr"]
+
+
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
