@@ -88,5 +88,5 @@ def _decode(data: bytes, dtype: str, shape: tuple[int, ...]) -> Output:
     if dtype in (OPAQUE, "object"):
         return data
     if dtype == "bfloat16":  # the upper half of a float32
-        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4").reshape(shape)
+        data, dtype = (np.frombuffer(data, "<u2").astype("<u4") << 16).tobytes(), "float32"
     return np.frombuffer(data, dtype).reshape(shape)
