@@ -26,7 +26,7 @@ jobs:
       - name: Check out the target branch
         run: git worktree add --detach base HEAD^1
       - name: Check the outputs
-        run: npubench run model.onnx $DEVICE --mode accuracy --reference base/model.onnx --markdown npubench-accuracy.md
+        run: npubench run model.onnx $DEVICE --mode accuracy --reference base/model.onnx
       - name: Measure both on this machine, and compare
         run: |
           npubench run base/model.onnx $DEVICE $SPEED --out npubench-runs/base
@@ -34,7 +34,4 @@ jobs:
           npubench compare npubench-runs/base npubench-runs/new --markdown npubench-speed.md
       - name: Write the summary
         if: always()
-        run: |
-          for report in npubench-accuracy.md npubench-speed.md; do
-            if [ -f "$report" ]; then { cat "$report"; echo; } >> "$GITHUB_STEP_SUMMARY"; fi
-          done
+        run: if [ -f npubench-speed.md ]; then cat npubench-speed.md >> "$GITHUB_STEP_SUMMARY"; fi

@@ -14,12 +14,11 @@ npubench:
   script:
     - pip install "${NPUBENCH_SOURCE}[onnx]"
     - git worktree add --force --detach base "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
-    - npubench run model.onnx $DEVICE --mode accuracy --reference base/model.onnx --markdown npubench-accuracy.md
+    - npubench run model.onnx $DEVICE --mode accuracy --reference base/model.onnx
     - npubench run base/model.onnx $DEVICE $SPEED --out npubench-runs/base
     - npubench run model.onnx $DEVICE $SPEED --out npubench-runs/new
     - npubench compare npubench-runs/base npubench-runs/new --markdown npubench-speed.md
   artifacts:
     when: always
     paths:
-      - npubench-accuracy.md
       - npubench-speed.md

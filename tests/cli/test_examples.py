@@ -90,7 +90,7 @@ def test_a_ci_job_gates_a_change(tmp_path, job, change, word):
     (tmp_path / "tools/bin/pip").write_text(PIP)
     (tmp_path / "tools/bin/pip").chmod(0o755)
     passed, output, reports = job(tmp_path, base)
-    assert (passed, word in reports.lower()) == (not change, True), output
+    assert (passed, word in (reports or output).lower()) == (not change, True), output
 
 
 @pytest.mark.outside
