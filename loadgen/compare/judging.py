@@ -12,7 +12,7 @@ from .likeness import differences, refuse_other_load, refuse_unlike
 from .metrics import Metric, default_metrics, parse_metric
 from .model import Change, Comparison, Side, Verdict
 from .runs import OPERATOR_TIME, Source, positive
-from .sources import read_source
+from .sources import read_pair
 
 DEFAULT_THRESHOLD = 0.05
 _WORST_FIRST = ("slower", "inconclusive", "faster", "same")
@@ -22,7 +22,7 @@ _PRACTICAL_REPEATS = 50
 def compare(
     base_path: Path, new_path: Path, *, metrics: Sequence[str] = (), threshold: float = DEFAULT_THRESHOLD
 ) -> Comparison:
-    base, new = read_source(base_path), read_source(new_path)
+    base, new = read_pair(base_path, new_path)
     refuse_unlike(base, new)
     chosen = [parse_metric(text, base.first, new.first) for text in metrics]
     chosen = list(dict.fromkeys(chosen)) or default_metrics(base.first, new.first)
@@ -30,6 +30,11 @@ def compare(
         refuse_other_load(base, new, metric)
 
     notes = [*base.notes, *new.notes]
+    notes += [
+        f"The peak of {side.path} is npubench's own limit; the system may manage more."
+        for side in (base, new)
+        if any(run.document.get("limited_by") == "npubench" for run in side.runs)
+    ]
     if base.first.scenario:
         per, doubt = "sample", _doubt_about_runs(base, new)
         times = [operators.times_per_sample(side, notes) for side in (base, new)]
@@ -111,9 +116,11 @@ def _estimate(
     base: Source, new: Source, before: list[Reading], after: list[Reading], notes: list[str]
 ) -> Estimate:
     runs = [*base.runs, *new.runs]
-    are_paired = [run.arrivals for run in base.runs] == [run.arrivals for run in new.runs]
-    if are_paired and len(before) == len(after) and all(run.is_exact for run in runs):
-        return exact_estimate(before, after)
+    is_exact = len(before) + len(after) == len(runs) and all(run.is_exact for run in runs)
+    if is_exact and (pairs := _same_arrivals(base, new)):
+        if 2 * len(pairs) < len(runs):
+            notes.append(f"Only runs that met the same arrivals are compared: {len(pairs)} a side.")
+        return exact_estimate([before[index] for index, _ in pairs], [after[index] for _, index in pairs])
     if [run.figures for run in base.runs] == [run.figures for run in new.runs]:
         if not base.first.is_virtual:
             notes.append("Every figure is equal: BASE and NEW look like the same measurement.")
@@ -127,6 +134,19 @@ def _estimate(
     if found.is_assumed:
         notes.append("One run cannot show the spread between runs, so the interval assumes a wide one.")
     return found
+
+
+def _same_arrivals(base: Source, new: Source) -> list[tuple[int, int]]:
+    """Each run's index with its partner's. Empty unless every run of the side with fewer has one."""
+    unpaired = dict(enumerate(run.arrivals for run in new.runs))
+    pairs = []
+    for index, run in enumerate(base.runs):
+        partner = next((other for other, arrivals in unpaired.items() if arrivals == run.arrivals), None)
+        if partner is not None:
+            del unpaired[partner]
+            pairs.append((index, partner))
+    is_by_chance = len(base.runs) != len(new.runs) and not base.first.arrivals  # only Server draws any
+    return pairs if len(pairs) == min(len(base.runs), len(new.runs)) and not is_by_chance else []
 
 
 def _decide(

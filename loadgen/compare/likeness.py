@@ -36,7 +36,7 @@ def refuse_unlike(base: Source, new: Source) -> None:
         )
     refuse("simulated", "simulated", "measured", "the change would be the simulator's error")
     if base.first.figures and new.first.figures:  # a run that failed as it loaded records no profiling level
-        refuse("profiled", "profiled", "not", "profiling costs time, so profile both or neither")
+        refuse("profiled", "profiled", "plain", "profiling costs time, so profile both or neither")
 
 
 def refuse_other_load(base: Source, new: Source, metric: Metric) -> None:

@@ -27,6 +27,8 @@ def read_logs(summary: Path) -> dict[str, Any]:
     numbers = {label: _number(text) for label, text in lines.items()}
     scenario = lines.get("scenario", "").replace(" ", "")
     is_search = lines.get("mode", "").replace(" ", "") == "FindPeakPerformance"
+    # A search that fails at its first rate still prints that rate as its target.
+    has_peak = is_search and lines.get("performance constraints satisfied") != "NO"
     spreads = _spreads(numbers, scenario)
     bounded = ("ttft", "tpot") if "ttft_ns" in spreads else ("target",)
     queries = positive(detail.get("result_query_count"))
@@ -52,7 +54,7 @@ def read_logs(summary: Path) -> dict[str, Any]:
         "samples": numbers.get("samples_per_query") if scenario == "Offline" else queries,
         "throughput": rate,
         "tokens_per_second": _first(numbers, "completed tokens per second", "tokens per second"),
-        "peak_qps": numbers.get("target_qps") if is_search else None,
+        "peak_qps": numbers.get("target_qps") if has_peak else None,
         **spreads,
         "settings": settings,
         "system": {"loadgen_version": detail.get("loadgen_version")},

@@ -85,7 +85,9 @@ class Source:
     runs: list[Run]
     notes: list[str] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
-    """Why a set of repeats is INVALID even though each of its runs may be VALID."""
+    """Why repeats or a sweep are INVALID even though each run compared may be VALID."""
+    points: list[Run] = field(default_factory=list)
+    """Of a sweep: every point, of which `runs` holds one."""
 
     @property
     def first(self) -> Run:

@@ -9,7 +9,7 @@ from ...errors import UsageError
 from ...profiler.operators import analyse_operators
 from ...records.text import read_saved_text
 from .loadgen_logs import DETAIL, SUMMARY, TITLE, read_logs
-from .runs import OPERATOR_TIME, Run, Source
+from .runs import OPERATOR_TIME, Run, Source, positive
 
 _RESULT, _EVENTS = "result.json", "events.bin"
 _RESULT_FORMAT = 1
@@ -30,6 +30,33 @@ _SHARED_BY_REPEATS = (
 )
 
 
+def read_pair(base_path: Path, new_path: Path) -> tuple[Source, Source]:
+    """A sweep stands for its best point, unless that is at another load than the other side."""
+    base, new = read_source(base_path), read_source(new_path)
+    if moved := _at_load_of(new, base.first):
+        return base, moved
+    return _at_load_of(base, new.first) or base, new
+
+
+def _at_load_of(sweep: Source, other: Run) -> Source | None:
+    qps = positive(other.setting("qps"))
+    if not qps or other.is_peak_search or sweep.first.is_peak_search or sweep.first.setting("qps") == qps:
+        return None
+    points = [point for point in sweep.points if point.setting("qps") == qps]
+    if not points:
+        return None
+
+    def preference(point: Run) -> tuple[bool, int]:
+        shared = sum(point.setting(name) == other.setting(name) for name in ("batch", "streams"))
+        return point.document.get("verdict") == "VALID", shared
+
+    point = max(points, key=preference)
+    note = f"{sweep.path} is a sweep; its point at the other side's load, {qps:g} QPS, is compared."
+    source = Source(sweep.path, [], [note], sweep.unfinished)
+    _add_part(source, point)
+    return _checked(source)
+
+
 def read_source(path: Path) -> Source:
     if not path.exists():
         raise UsageError(f"{path} does not exist")
@@ -44,6 +71,10 @@ def read_source(path: Path) -> Source:
             _add_folder(source, folder)
     else:
         _add_capture(source, path)
+    return _checked(source)
+
+
+def _checked(source: Source) -> Source:
     _check_repeats(source)
     if source.first.is_virtual:  # the same seed gives the same run again, which is no further evidence
         source.runs = list({repr(run.figures): run for run in source.runs}.values())
@@ -99,31 +130,36 @@ def _add_result(source: Source, path: Path, document: Any, folder: Path | None) 
         raise UsageError(f"{path} is of format {document.get('format')}, which this npubench cannot read")
     if document.get("mode") == "accuracy":
         raise UsageError(f"{path} is of an accuracy run, which times nothing; run --reference checks outputs")
-    parts = _parts_of(path, document)
+    parts = _parts_of(path, document, folder)
     if document.get("sweep"):
+        source.points += parts
         best = document.get("best")
         parts = [parts[best]] if isinstance(best, int) and 0 <= best < len(parts) else []
         if parts:
             source.notes.append(f"{source.path} is a sweep; only its best point is compared.")
-    elif parts and document.get("verdict") == "INVALID":
-        source.unfinished += map(str, document.get("reasons") or ["The repeats are INVALID."])
+    if parts and document.get("verdict") == "INVALID":
+        source.unfinished += map(str, document.get("reasons") or ["It did not finish."])
     for part in parts:
-        # By name, since the folder may have been moved since it was written.
-        _add_result(
-            source, path, part.document, folder and folder / Path(str(part.document.get("folder"))).name
-        )
+        _add_part(source, part)
     if not parts:
         events = folder / _EVENTS if folder and (folder / _EVENTS).is_file() else None
         source.runs.append(Run(folder or path, document, events))
 
 
-def _parts_of(path: Path, document: dict[str, Any]) -> list[Run]:
+def _add_part(source: Source, part: Run) -> None:
+    _add_result(source, part.path, part.document, part.path if part.path.is_dir() else None)
+
+
+def _parts_of(path: Path, document: dict[str, Any], folder: Path | None) -> list[Run]:
     """The repeats, or the points of a sweep. A peak search's own probes are neither."""
     listed = document.get("runs") or []
     if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
         raise UsageError(f'{path} is damaged: "runs" is not a list of results')
     is_search = document.get("mode") == "find-peak" and not (document.get("sweep") or document.get("repeat"))
-    return [] if is_search else [Run(path, each) for each in listed]
+    if is_search:
+        return []
+    # By name, since the folder may have been moved since it was written.
+    return [Run(folder / Path(str(each.get("folder"))).name if folder else path, each) for each in listed]
 
 
 def _add_capture(source: Source, path: Path) -> None:

@@ -140,6 +140,53 @@ def test_peaks_are_compared_whatever_their_loads(command):
     assert (found["metric"], found["change"]) == ("peak_qps", -0.5)
 
 
+def test_a_peak_at_the_limit_of_npubench_says_so(command):
+    write(command, "base.json", mode="find-peak", peak_qps=500, limited_by="bound")
+    write(command, "new.json", mode="find-peak", peak_qps=1e6, limited_by="npubench")
+    notes = [note for note in compare(command, "base.json", "new.json")["notes"] if "own limit" in note]
+    assert len(notes) == 1
+    assert "new.json" in notes[0]
+
+
+def test_sweeps_whose_best_loads_differ_are_compared_at_that_of_base(command):
+    run(command, "base", "--qps", "100,3000", "--latency", "10ms", "--batch", "8")
+    run(command, "new", "--qps", "100,3000", "--latency", "10ms", "--batch", "8", "--device", "sim:310B1")
+    results = [json.loads((command.folder / name / "result.json").read_text()) for name in ("base", "new")]
+    assert [result["best"] for result in results] == [1, 0]
+    found = compare(command, "base", "new", code=1)
+    assert (found["verdict"], found["new"]["verdict"]) == ("slower", "INVALID")
+    assert compare(command, "new", "base")["verdict"] == "faster"
+    assert compare(command, "base", "base/qps-100")["verdict"] == "same"
+
+
+def test_a_sweep_that_failed_after_a_valid_point_is_invalid(command):
+    run(command, "base", "--qps", "100,200")
+    result = json.loads((command.folder / "base" / "result.json").read_text())
+    command.write("new.json", json.dumps(result | {"verdict": "INVALID", "reasons": ["Out of memory."]}))
+    assert "Out of memory." in compare(command, "base", "new.json", code=1)["reason"]
+
+
+def test_unequal_numbers_of_virtual_repeats_are_paired_by_their_arrivals(command):
+    run(command, "base", "--qps", "2000", "--repeat", "2")
+    run(command, "new", "--qps", "2000", "--repeat", "3")
+    found = compare(command, "base", "new")
+    assert (found["verdict"], found["interval"]) == ("same", [0, 0])
+    assert compare(command, "base/run-2", "new")["interval"] == [0, 0]
+    assert compare(command, "base", "new/run-3", "--allow-inconclusive")["change"] != 0
+
+
+def test_a_loadgen_search_that_failed_at_its_first_rate_has_no_peak(command):
+    for name, qps, result, met in (("base", 200, "INVALID", "NO"), ("new", 100, "VALID", "Yes")):
+        command.write(
+            f"{name}.txt",
+            "MLPerf Results Summary\nScenario : Server\nMode     : FindPeakPerformance\n"
+            f"Result is : {result}\n  Performance constraints satisfied : {met}\n"
+            f"target_qps : {qps}\nmin_query_count : 50\n",
+        )
+    assert compare(command, "base.txt", "new.txt", code=4)["metrics"] == []
+    assert compare(command, "new.txt", "new.txt")["metrics"][0]["base"] == 100
+
+
 def test_turning_invalid_is_slower_and_failed_samples_never_pass(command):
     write(command, "base")
     write(command, "quick", 10, verdict="INVALID", reasons=["3 samples failed."], errors=3)
