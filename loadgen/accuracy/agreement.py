@@ -13,6 +13,8 @@ from .report import WORST_KEPT, Agreement, Mismatch
 
 # Ten of fp16's steps, which are 2**-10 of a value: its rounding adds up over a network's layers.
 DEFAULT_RTOL = 0.01
+# Models rule a score out by adding -1e4, -1e9 or their type's least value. That is not the output's scale.
+_MASKED_BELOW = -5000
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,12 @@ def _gap(found: Output, expected: Output, rtol: float | None, atol: float | None
         errors = np.where(is_same, 0, np.abs(ours - theirs))
         sizes = np.where(np.isfinite(theirs), np.abs(theirs), 0)
         rtol = 0 if is_exact else DEFAULT_RTOL if rtol is None else rtol
-        allowed = rtol * sizes + (rtol * sizes.max() if atol is None else atol)
+        is_masked = theirs.real < _MASKED_BELOW
+        scale = sizes.max(where=~is_masked, initial=0)
+        allowed = rtol * sizes + (rtol * scale if atol is None else atol)
         misses = ~is_same if is_exact else ~(errors <= allowed)
         excess = np.where(misses, np.nan_to_num(errors / allowed, nan=np.inf, posinf=np.inf), 0)
-        kept = ~(is_same & np.isinf(theirs))
+        kept = ~(is_same & (np.isinf(theirs) | is_masked))
         cosine = _cosine(ours[kept], theirs[kept]) if found.size > 1 else None
     at = int(excess.argmax())
     difference = f"has {_shown(found[at])} at element {at}, not {_shown(expected[at])}"

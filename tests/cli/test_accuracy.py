@@ -171,6 +171,19 @@ def test_tolerances(command, body, flags, code):
     command.measure(*function(command, body), "--reference", "same.onnx", *flags, code=code)
 
 
+@pytest.mark.parametrize("mask", ["-9990", "-1e9", "np.finfo('f4').min"])
+def test_a_masked_score_does_not_hide_the_others(command, mask):
+    bodies = {"base": "x", "near": "x + 0.05", "wrong": "-x"}
+    lines = [f"def {name}(x): return np.append({body}, {mask})" for name, body in bodies.items()]
+    command.write("f.py", "\n".join(["import numpy as np", *lines]))
+    options = ("--inputs", "x.npy", *ACCURACY)
+    command.measure("f.py:base", *options, "--out", "base")
+    command.measure("f.py:near", *options, "--reference", "base")
+    result = command.measure("f.py:wrong", *options, "--reference", "base", code=1)
+    assert result["accuracy"]["reference"]["mismatched_samples"] == 8
+    assert result["accuracy"]["reference"]["worst_cosine"] == pytest.approx(-1)
+
+
 @pytest.mark.parametrize(
     ("before", "after", "code"),
     [
