@@ -106,6 +106,31 @@ def test_a_submission_charts_only_its_timed_queries(command):
     assert f"{result['samples']:,} answered" in page.text
 
 
+def test_a_token_run_charts_both_of_its_bounds(command):
+    command.write("f.py", "def f(sample): yield from range(4)")
+    result, page = reports(command, "run", "f.py:f", "--ttft", "50s", "--tpot", "40s", "--duration", 0)
+    for name, bound_ns in (("TTFT", 50 * 10**9), ("TPOT", 40 * 10**9)):
+        row, figures = page.cells.index(name) + 1, result[f"{name.lower()}_ns"].values()
+        assert page.cells[row : row + 9] == list(map(format_duration, figures))
+        chart = page.text.partition(f"{name} by percentile")[2]
+        assert re.search(r"p99 bound, (\S+ s)", chart)[1] == format_duration(bound_ns)
+
+
+@pytest.mark.skipif(not os.environ.get("NPUBENCH_SAMPLES"), reason="NPUBENCH_SAMPLES is not set")
+@pytest.mark.parametrize(
+    ("words", "sample", "cells", "charts"),
+    [
+        (["profile", "--from"], "ascend/msprof-910b3-cann910", ["MatMulV2", "20", "136.5 us"], 1),
+        (["allocator-stats"], "allocations/npu_resnet_from_start.pkl", ["torch", "526 MiB"], 2),
+    ],
+)
+def test_real_captures_get_their_pages(command, words, sample, cells, charts):
+    _, page = reports(command, *words, Path(os.environ["NPUBENCH_SAMPLES"], sample))
+    row = page.cells.index(cells[0])
+    assert page.cells[row : row + len(cells)] == cells
+    assert page.tags.count("svg") == charts
+
+
 def test_an_accuracy_miss_names_its_samples(command):
     command.write("f.py", "def f(sample): return [0.0, 1.0]")
     command.write("labels.txt", "1\n0\n")
