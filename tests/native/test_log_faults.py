@@ -76,7 +76,7 @@ def test_an_error_is_written_without_a_flush(tmp_path):
     assert run_script(tmp_path, script) == "seen\n"
 
 
-@pytest.mark.parametrize("limit", [1000, 4096, 70_001])
+@pytest.mark.parametrize("limit", [3000, 4096, 70_001])
 def test_a_disk_that_fills_up_is_reported_and_the_logs_parse(tmp_path, paths, limit):
     script = f"""
         resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
@@ -92,6 +92,15 @@ def test_a_disk_that_fills_up_is_reported_and_the_logs_parse(tmp_path, paths, li
     assert 0 < len(samples) < 20_000
     assert samples == list(range(len(samples)))
     assert "ERRORS encountered" in paths.summary.read_text()
+
+
+def test_a_disk_with_no_room_for_the_event_logs_header_is_reported(tmp_path, paths):
+    script = """
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
+        print(open_log().close("INVALID").failure)
+    """
+    assert run_script(tmp_path, script).endswith(": File too large.\n")
+    assert paths.events.read_bytes() == b""
 
 
 def test_a_summary_that_does_not_fit_is_not_left_half_written(tmp_path, paths):
