@@ -51,7 +51,7 @@ class Sums:
     def __init__(self) -> None:
         self._groups: dict[str, int] = defaultdict(count().__next__)
         self._kinds: dict[str, int] = defaultdict(count().__next__)
-        self._kind, self._count, self._total = _Column(np.int64), _Column(np.int64), _Column(np.int64)
+        self._kind, self._count, self._total = _Column(np.int32), _Column(np.int64), _Column(np.int64)
         self._min, self._max = _Column(np.int64, _NO_MINIMUM), _Column(np.int64, -1)
         self._pipes_ns: dict[str, _Column] = defaultdict(lambda: _Column(np.float64))
         # For each kind: a metric's sum, and the weight that a mean divides it by.
@@ -124,13 +124,16 @@ class Sums:
 
     def by_name(self) -> tuple[list[Operator], int]:
         """The largest, and how many there are. One name on two kinds of core is two entries."""
-        keys, totals = list(self._groups), self._total.of(len(self._groups))
-        nameless = [self._groups[key] for kind in self._kinds if (key := kind + SEPARATOR) in self._groups]
-        named = np.delete(np.arange(len(keys)), nameless)
-        largest = named[np.argsort(-totals[named], kind="stable")[:MOST_NAMES]]
-        texts = (keys[group].split(SEPARATOR) for group in largest.tolist())
+        size = len(self._groups)
+        nameless = {self._groups[key] for kind in self._kinds if (key := kind + SEPARATOR) in self._groups}
+        # There may be a million groups, so only the candidates are listed.
+        candidates = np.argsort(-self._total.of(size), kind="stable")[: MOST_NAMES + len(nameless)].tolist()
+        keys = dict.fromkeys([group for group in candidates if group not in nameless][:MOST_NAMES], "")
+        keys.update((group, key) for key, group in self._groups.items() if group in keys)
+        texts = (key.split(SEPARATOR) for key in keys.values())
         labels = [_Label(type, name, [core], {}) for type, core, name in texts]
-        return self._operators(labels, lambda column, _: column.of(len(keys))[largest]), len(named)
+        largest = np.array(list(keys), np.int64)
+        return self._operators(labels, lambda column, _: column.of(size)[largest]), size - len(nameless)
 
     def _kind_names(self) -> list[list[str]]:
         return [kind.split(SEPARATOR) for kind in self._kinds]
