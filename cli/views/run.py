@@ -64,12 +64,18 @@ class RunView:
         yield from place.render(console, end="\n")
 
 
-def subject(result: Result) -> Text:
-    options, settings = result.options, result.test_settings
+def target_title(result: Result) -> Text:
+    options = result.options
     name = short_name(options.target) if callable(options.target) else os.path.basename(options.target)
     title = Text.assemble((printable(name), "bold"))
     if kind_of(options.target) is Kind.MODEL:
         title.append(f" on {printable(str(options.device))}")
+    return title
+
+
+def subject(result: Result) -> Text:
+    options, settings = result.options, result.test_settings
+    title = target_title(result)
     searched = options.mode is Mode.FIND_PEAK
     title.append(", Server peak search" if searched else f", {settings.scenario.value}")
     if settings.scenario is Scenario.SERVER and not searched:

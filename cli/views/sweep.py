@@ -1,6 +1,5 @@
 """A sweep or repeats: a row for each point or run, with the best or the median marked."""
 
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,12 +10,12 @@ from ...loadgen.distribution import percentile_name
 from ...loadgen.run.folder import DEFAULT_PARENT
 from ...loadgen.run.result import Result
 from ...loadgen.run.series import Series, chosen_folder, figure_ns, single_runs
-from ...loadgen.run.targets import Kind, kind_of, short_name
 from ...loadgen.settings import Scenario
 from ...loadgen.verdict import METRIC_NAMES, bound_percentile, limits_of, ranked_metric
 from ...native.stats import Metric
 from ...units import format_duration
 from .layout import LABEL_WIDTH, headline, labelled, wrapped
+from .run import target_title
 from .text import format_rate, printable
 
 _SHORT_NAMES = {Metric.TTFT: " TTFT", Metric.TPOT: " TPOT"}
@@ -60,10 +59,7 @@ class SweepView:
 
 def subject(result: Series) -> Text:
     options, settings = result.options, result.test_settings
-    name = short_name(options.target) if callable(options.target) else os.path.basename(options.target)
-    title = Text.assemble((printable(name), "bold"))
-    if kind_of(options.target) is Kind.MODEL:
-        title.append(f" on {printable(str(options.device))}")
+    title = target_title(result)
     title.append(f", {settings.scenario.value}")
     if options.qps and "qps" not in options.sweep and "peak_qps" not in result.chosen.to_json():
         title.append(f" at {options.qps:,.10g} QPS")
