@@ -1,5 +1,6 @@
 """Drives AscendCL's profiler. A card and the simulator share these steps."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -13,7 +14,7 @@ from .device_profiler import Assignment, DeviceProfiler
 _ESSENTIAL = ("aclprofInit", "aclprofCreateConfig", "aclprofStart", "aclprofStop", "aclprofFinalize")
 
 
-class AclProfiler(DeviceProfiler):
+class AclProfiler(DeviceProfiler, ABC):
     """`settings` replaces those that the options come to."""
 
     def __init__(self, devices: Sequence[int], settings: AclSettings | None = None) -> None:
@@ -23,9 +24,9 @@ class AclProfiler(DeviceProfiler):
         self._undo = ExitStack()
         self._has_config = self._is_collecting = self._is_dumping = False
 
+    @abstractmethod
     def _open(self) -> tuple[Calls, Path]:
         """The calls, ready for aclprofInit, and the folder to give it."""
-        raise NotImplementedError
 
     def _has_hung(self) -> bool:
         return False
