@@ -95,6 +95,15 @@ static void log_token_sample(nb_test *test, uint64_t sequence, const nb_slot *sl
     nb_log_commit();
 }
 
+static inline void log_sample(nb_test *test, uint64_t sequence, const nb_slot *slot, int64_t now,
+                              int64_t tokens) {
+    if (test->options.tokens) {
+        log_token_sample(test, sequence, slot, now, tokens);
+    } else if (begin_sample(test, NB_RECORD_SAMPLE, sequence, slot, now)) {
+        nb_log_commit();
+    }
+}
+
 static void log_data(nb_test *test, uint64_t sequence, const nb_slot *slot, const nb_response *response) {
     size_t size = response->size;
     if (size && !response->data) {
@@ -141,7 +150,7 @@ static void log_from(nb_test *test, uint64_t sequence, const nb_slot *slot, int6
                      .scheduled_ns = start_ns,
                      .issued_ns = start_ns,
                      .first_token_ns = first_token_ns};
-    log_token_sample(test, sequence, &moved, now, tokens);
+    log_sample(test, sequence, &moved, now, tokens);
 }
 
 /* The issuing thread times a query from when it was issued. A system that computes on that thread holds up
@@ -174,14 +183,14 @@ static inline bool complete(const nb_response *responses, size_t count,
         if (slot->wants_data) {
             if (prepare) prepare(context, i);
             log_data(test, sequence, slot, &responses[i]);
-            free(slot->token_data);
         }
-        if (test->options.tokens && start_ns > slot->issued_ns) {
+        if (test->listener.hear)
+            test->listener.hear(test->listener.self, sequence, slot, now, &responses[i], NULL);
+        if (slot->wants_data) free(slot->token_data);
+        if (start_ns > slot->issued_ns) {
             log_from(test, sequence, slot, start_ns, now, responses[i].tokens);
-        } else if (test->options.tokens) {
-            log_token_sample(test, sequence, slot, now, responses[i].tokens);
-        } else if (begin_sample(test, NB_RECORD_SAMPLE, sequence, slot, now)) {
-            nb_log_commit();
+        } else {
+            log_sample(test, sequence, slot, now, responses[i].tokens);
         }
         check_time_in_queue(test, sequence, slot, now);
         hand_on(slot, sequence, NB_SLOT_DONE);
@@ -263,6 +272,37 @@ bool nb_first_token(const nb_response *responses, size_t count) { return first_t
 
 bool nb_first_token_at(const nb_response *response, int64_t at_ns) { return first_token(response, 1, at_ns); }
 
+bool nb_complete_timed(const nb_response *response, const nb_response *first_token, const nb_timing *timing) {
+    nb_test *test = nb_enter_test();
+    if (!test) return false;
+    uint64_t sequence = response->id - test->first_id;
+    nb_slot *slot = claim(test, sequence, NB_SLOT_BUSY);
+    if (slot) {
+        /* Where the clocks disagree the start gives way, so that no duration has to. */
+        int64_t start_ns = slot->scheduled_ns + timing->start_after_ns;
+        int64_t latest_start_ns = nb_clock_now(test->clock) - timing->latency_ns;
+        if (start_ns > latest_start_ns) start_ns = latest_start_ns;
+        if (start_ns < slot->scheduled_ns) start_ns = slot->scheduled_ns;
+        nb_slot timed = {.index = slot->index,
+                         .scheduled_ns = start_ns,
+                         .issued_ns = start_ns + timing->issue_delay_ns,
+                         .first_token_ns = timing->first_token_ns};
+        int64_t end_ns = start_ns + timing->latency_ns;
+        if (slot->wants_data) {
+            keep_token_data(test, sequence, &timed, first_token);
+            log_data(test, sequence, &timed, response);
+            free(timed.token_data);
+        }
+        log_sample(test, sequence, &timed, end_ns, response->tokens);
+        hand_on(slot, sequence, NB_SLOT_DONE);
+        count_completions(test, 1, end_ns);
+    } else {
+        report_bad_id(test, response->id, NB_FAULT_COMPLETED_TWICE, "was completed twice");
+    }
+    nb_leave_test(test);
+    return true;
+}
+
 bool nb_fail_sample(uint64_t id, nb_failure_cause cause, const char *reason, const char *stop_reason) {
     nb_test *test = nb_enter_test();
     if (!test) return false;
@@ -272,6 +312,7 @@ bool nb_fail_sample(uint64_t id, nb_failure_cause cause, const char *reason, con
     if (slot) {
         nb_report_fault(test, NB_FAULT_SAMPLE_FAILED, "query %llu (sample index %u) failed: %s",
                         nb_query_of(test, sequence), slot->index, reason);
+        if (test->listener.hear) test->listener.hear(test->listener.self, sequence, slot, now, NULL, reason);
         finish_failed(test, sequence, slot, now, cause);
         if (stop_reason) { /* before the count below, which lets the next query be issued */
             nb_report_fault(test, NB_FAULT_SYSTEM_FAILED, "%s", stop_reason);

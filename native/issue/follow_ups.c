@@ -78,10 +78,11 @@ bool nb_issue_follow_up(nb_test *test, int64_t now, int64_t *next_ns) {
     nb_follow_ups *self = test->follow_ups;
     pthread_mutex_lock(&self->lock);
     booking first = self->count ? self->heap[0] : (booking){.due_ns = NB_NEVER};
-    if (first.due_ns <= now) remove_first(self);
+    *next_ns = nb_hand_over_time(test, first.due_ns);
+    if (*next_ns <= now) remove_first(self);
     pthread_mutex_unlock(&self->lock);
-    *next_ns = first.due_ns;
-    if (first.due_ns > now) return false;
+    if (*next_ns > now) return false;
+    if (now < first.due_ns) now = first.due_ns; /* the system waits out its lead */
 
     nb_sample sample = {test->first_id + test->flight.next, (uint64_t)first.ticket << 32 | first.index};
     if (!nb_flight_add(&test->flight, first.index, false, first.due_ns, now)) {

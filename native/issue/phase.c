@@ -206,8 +206,9 @@ static void run_server(phase *self) {
         /* The draws are made before the wait, so that they add nothing to the query's latency. */
         int64_t scheduled_ns = next_due_ns(self);
         uint32_t index = take_arrival(self);
-        int64_t now = nb_wait_until(&self->waiter, scheduled_ns);
+        int64_t now = nb_wait_until(&self->waiter, nb_hand_over_time(test, scheduled_ns));
         if (nb_is_stopping(test)) return;
+        if (now < scheduled_ns) now = scheduled_ns; /* the system waits out its lead */
         if (is_near_edge(self)) {
             int64_t pause_ns = nb_window_cross(&self->window, test);
             self->paused_ns += pause_ns;
@@ -265,6 +266,12 @@ static bool prepare(phase *self) {
            nb_flight_reserve(&self->test->flight, at_once);
 }
 
+/* Server starts late by the system's lead, so that its first queries have that too. */
+static int64_t start_time(const phase *self) {
+    return nb_clock_now(self->test->clock) +
+           (self->plan->scenario == NB_SERVER ? self->test->system.lead_ns : 0);
+}
+
 static void log_start(const phase *self) {
     nb_test *test = self->test;
     if (!test->session) return;
@@ -272,7 +279,7 @@ static void log_start(const phase *self) {
     nb_log_wait_when_full(test->clock->is_virtual || self->plan->accuracy);
     int64_t *fields = nb_log_begin(test->session, NB_RECORD_PHASE, 0);
     if (!fields) return;
-    fields[NB_PHASE_START] = nb_clock_now(test->clock);
+    fields[NB_PHASE_START] = start_time(self);
     fields[NB_PHASE_FIRST_SAMPLE] = (int64_t)test->next_sample;
     fields[NB_PHASE_FIRST_QUERY] = (int64_t)test->next_query;
     fields[NB_PHASE_QUERY_SIZE] = (int64_t)self->schedule.samples_per_query;
@@ -287,13 +294,14 @@ static void begin(phase *self) {
     test->completed_before_phase = nb_completed(test);
     test->failed_before_phase = atomic_load(&test->failed);
     test->in_phase = true;
+    test->scenario = self->plan->scenario;
     atomic_store(&test->phase_first_sample, test->next_sample);
     atomic_store(&test->phase_first_query, test->next_query);
     atomic_store(&test->phase_samples_per_query, self->schedule.samples_per_query);
     atomic_store(&test->phase_is_offline, self->plan->scenario == NB_OFFLINE);
     log_start(self);
     *self->report = (nb_phase_report){
-        .start_ns = nb_clock_now(test->clock),
+        .start_ns = start_time(self),
         .first_sample = test->next_sample,
         .samples_per_query = self->schedule.samples_per_query,
         .generated_queries = -1,
@@ -310,6 +318,7 @@ void nb_end_phase(nb_test *test) {
     report->samples_completed = nb_completed(test) - test->completed_before_phase - failed;
     report->samples_failed = report->samples_issued - report->samples_completed;
     report->end_ns = nb_clock_now(test->clock) - report->start_ns;
+    if (report->end_ns < report->last_issued_ns) report->end_ns = report->last_issued_ns; /* within a lead */
     if (nb_is_stopping(test)) report->stop = atomic_load(&test->stop);
 }
 

@@ -34,6 +34,9 @@ typedef struct nb_system {
     /* The thread has slept, and will issue in a few microseconds. Sleep leaves the processor's caches and
      * predictors cold, so the system may run its own side of `issue` once, with no effect. */
     void (*rehearse)(void *self);
+    /* Real clock only. Server's queries and all follow-ups are handed over at least this long before they are
+     * due, if they are known by then. The system itself then waits, and answers none before its time. */
+    int64_t lead_ns;
 } nb_system;
 
 /* Any thread may make the calls below, at any time. A bad id is reported as a fault of the running test.
@@ -49,10 +52,20 @@ bool nb_first_token(const nb_response *responses, size_t count);
 bool nb_complete_part(const nb_response *responses, size_t count, int64_t *at_ns);
 
 /* For a system that knows when its answer came: `at_ns` is on the test's clock, and not in the future.
- * In a token test, a `start_ns` between the sample's issue and its first token is logged in place of its
- * scheduled time. */
+ * A `start_ns` between the sample's issue and its first token is logged in place of its scheduled time. */
 bool nb_complete_at(const nb_response *response, int64_t start_ns, int64_t at_ns);
 bool nb_first_token_at(const nb_response *response, int64_t at_ns);
+
+/* What another process measured, all from the sample's start. */
+typedef struct {
+    int64_t start_after_ns; /* how long after its scheduled time that was, as far as the clocks agree */
+    int64_t issue_delay_ns;
+    int64_t first_token_ns; /* -1 for none */
+    int64_t latency_ns;
+} nb_timing;
+
+/* Logs the durations as they are. `first_token` has the data of the first token, if that is wanted. */
+bool nb_complete_timed(const nb_response *response, const nb_response *first_token, const nb_timing *timing);
 
 /* As nb_complete. `prepare` runs just before a response's data is copied, with its position. */
 bool nb_complete_prepared(const nb_response *responses, size_t count,

@@ -27,6 +27,14 @@ typedef struct {
 
 typedef struct nb_gate nb_gate;
 
+/* Hears of each answer, on the thread that gives it and while that thread owns the slot. A sample that failed
+ * has no `response`, and a `reason`. */
+typedef struct {
+    void *self;
+    void (*hear)(void *self, uint64_t sequence, const nb_slot *slot, int64_t now, const nb_response *response,
+                 const char *reason);
+} nb_listener;
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has cache lines of its own */
 struct nb_test {
     /* Constant once the test is open. */
@@ -37,6 +45,7 @@ struct nb_test {
     uint64_t first_id;
     nb_gate *gate;
     nb_follow_ups *follow_ups; /* NULL without conversations */
+    nb_listener listener;      /* optional, and set before the first sample is published */
 
     /* Written between phases. Atomic and relaxed, since a thread with a bad id may read them at any time. */
     _Atomic uint64_t phase_first_sample;
@@ -58,6 +67,7 @@ struct nb_test {
     nb_random accuracy_random;
     uint64_t accuracy_draws;
     bool in_phase;
+    nb_scenario scenario; /* of that phase */
     nb_phase_report report;
     uint64_t completed_before_phase;
     uint64_t failed_before_phase;
@@ -124,6 +134,12 @@ static inline int64_t nb_latest_completion_ns(const nb_test *test) {
 
 static inline bool nb_is_stopping(const nb_test *test) {
     return atomic_load_explicit(&test->stop, memory_order_relaxed) != NB_STOP_FINISHED;
+}
+
+/* With a lead, what falls due in one millisecond is handed over in one waking. */
+static inline int64_t nb_hand_over_time(const nb_test *test, int64_t due_ns) {
+    int64_t lead_ns = test->system.lead_ns;
+    return lead_ns && due_ns != NB_NEVER ? (due_ns - lead_ns) / NB_MILLISECOND * NB_MILLISECOND : due_ns;
 }
 
 /* Adds to a counter that only this thread writes. */

@@ -26,7 +26,7 @@ void nb_waiter_open(nb_waiter *waiter, nb_test *test, int64_t stall_limit_ns) {
         .test = test,
         .stall_limit_ns = stall_limit_ns,
         .next_event_ns = NB_NEVER,
-        .spin_ns = LONGEST_SPIN_NS,
+        .spin_ns = test->system.lead_ns ? 0 : LONGEST_SPIN_NS,
         .oldest = UINT64_MAX,
     };
 }
@@ -118,6 +118,7 @@ static int64_t doze(nb_waiter *waiter, uint32_t bell, int64_t wanted_ns) {
 }
 
 static void adapt_spin(nb_waiter *waiter, int64_t overslept_ns) {
+    if (waiter->test->system.lead_ns) return; /* the lead covers a late waking */
     int64_t spin_ns = waiter->spin_ns + (overslept_ns > waiter->spin_ns ? SPIN_RISE_NS : -SPIN_FALL_NS);
     waiter->spin_ns = later(SHORTEST_SPIN_NS, earlier(spin_ns, LONGEST_SPIN_NS));
 }

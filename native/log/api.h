@@ -54,6 +54,8 @@ typedef enum {
      * duration_ns, replica, steps, decodes, chunks, prefill_tokens, preemptions, prefill_seq (the sample with
      * the longest chunk, or -1). */
     NB_RECORD_SERVER_STEP,
+    /* seq, worker (from 0): which of several processes a sample was given to */
+    NB_RECORD_DISPATCH,
 
     /* What the host did, always in real time. `name`, `domain` and `shapes` are ids of name records, and
      * sample_seq is the first sample of the measured function's call that was under way, or -1. */

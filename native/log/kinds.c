@@ -41,6 +41,7 @@ const nb_kind nb_kinds[NB_RECORD_KINDS] = {
                               "longest_gap_ns", "stalled_by"),
     [NB_RECORD_SERVER_STEP] = KIND("server_step", 0, "+start_ns", "duration_ns", "replica", "steps",
                                    "decodes", "chunks", "prefill_tokens", "preemptions", "prefill_seq"),
+    [NB_RECORD_DISPATCH] = KIND("dispatch", 0, "+seq", "worker"),
     [NB_RECORD_THREAD] = KIND("thread", 0, "+id"),
     [NB_RECORD_DETAIL] =
         KIND("detail", NB_KIND_HAS_BLOB | NB_KIND_REAL_TIME, "+time_ns", "level", "is_json", "key_bytes"),
