@@ -1,8 +1,6 @@
 """A system whose samples an event loop turns into requests; api.h has the rules."""
 
 import os
-from array import array
-from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
@@ -82,18 +80,19 @@ def follow_up(request: Request, due_ns: int, ticket: int) -> bool:
 def succeed(
     request: Request,
     record: RequestRecord,
-    chunk_ns: Sequence[int],
     start_ns: int,
+    chunk_ns: bytes,
     end_ns: int,
     tokens: int,
     text: bytes,
     first_chunk_size: int,
 ) -> None:
-    if not chunk_ns or first_chunk_size > len(text):
+    """`chunk_ns` is packed int64. Those times and `end_ns` count from `start_ns`."""
+    if len(chunk_ns) < 8 or first_chunk_size > len(text):
         raise ValueError("a reply needs a first chunk, which is part of its text")
-    times = ffi.from_buffer("int64_t[]", array("q", chunk_ns))
+    times = ffi.from_buffer("int64_t[]", chunk_ns)
     lib.nb_request_succeed(
-        request, record, times, len(chunk_ns), start_ns, end_ns, tokens, text, len(text), first_chunk_size
+        request, record, times, len(times), start_ns, end_ns, tokens, text, len(text), first_chunk_size
     )
 
 

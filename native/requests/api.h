@@ -30,9 +30,8 @@ void nb_requests_clear(nb_requests *requests);
 /* Before the request is answered: as nb_follow_up. */
 bool nb_request_follow_up(const nb_request *request, int64_t due_ns, uint32_t ticket);
 
-/* In both, `record` holds a request record's fields after `seq`, and times are on the test's clock.
- * `chunk_ns` has a time for each chunk with text, at least one, in order. `start_ns` is as in nb_complete_at.
- */
+/* In both, `record` holds a request record's fields after `seq`. `start_ns` is as in nb_complete_at, and the
+ * other times count from it. `chunk_ns` has one for each chunk with text, at least one, in order. */
 void nb_request_succeed(const nb_request *request, const int64_t *record, const int64_t *chunk_ns,
                         size_t chunks, int64_t start_ns, int64_t end_ns, int64_t tokens, const char *text,
                         size_t text_size, size_t first_chunk_size);

@@ -89,8 +89,8 @@ void nb_request_succeed(const nb_request *request, const int64_t *record, const 
                         size_t text_size, size_t first_chunk_size) {
     log_request(request, record);
     log_gaps(request, chunk_ns, chunks);
-    nb_first_token_at(&(nb_response){request->id, text, first_chunk_size, 1}, chunk_ns[0]);
-    nb_complete_at(&(nb_response){request->id, text, text_size, tokens}, start_ns, end_ns);
+    nb_first_token_at(&(nb_response){request->id, text, first_chunk_size, 1}, start_ns + chunk_ns[0]);
+    nb_complete_at(&(nb_response){request->id, text, text_size, tokens}, start_ns, start_ns + end_ns);
 }
 
 void nb_request_fail(const nb_request *request, const int64_t *record, nb_failure_cause cause,

@@ -14,7 +14,6 @@ from npubench.device.sim.chips import load_chip
 from npubench.loadgen.targets.http.expected import Expected
 from npubench.loadgen.targets.http.failures import RequestError
 from npubench.loadgen.targets.http.kserve.metadata import declared_tensors
-from npubench.loadgen.targets.http.kserve.outputs import KeptOutputs
 from npubench.loadgen.targets.http.kserve.reply import TensorsReply
 from npubench.loadgen.targets.http.kserve.wire import JSON_LENGTH
 from npubench.loadgen.targets.http.metrics.dialects import WANTED_LINE, Interpreter, Reading
@@ -49,8 +48,8 @@ def endpoints(data):
     replies = [
         (EmbeddingsReply(keeps_output=True), 16),
         (RerankReply(keeps_output=True), 8),
-        (TensorsReply(wanted, KeptOutputs(), keeps_output=True), None),
-        (TensorsReply([], KeptOutputs(), keeps_output=True), None),
+        (TensorsReply(wanted, keeps_output=True), None),
+        (TensorsReply([], keeps_output=True), None),
     ]
     for reply, size in replies:
         with suppress(RequestError):

@@ -20,7 +20,6 @@ from npubench.loadgen.datasets.base import Fingerprint
 from npubench.loadgen.datasets.prompts.entries import read_entries
 from npubench.loadgen.targets.http.failures import RequestError, message_in_body
 from npubench.loadgen.targets.http.kserve.metadata import declared_tensors
-from npubench.loadgen.targets.http.kserve.outputs import KeptOutputs
 from npubench.loadgen.targets.http.kserve.reply import TensorsReply
 from npubench.loadgen.targets.http.metrics.dialects import Interpreter, Reading
 from npubench.loadgen.trial.accuracy.label_file import read_labels
@@ -253,7 +252,7 @@ def test_damaged_labels_in_a_numpy_file(tmp_path, sound, damaged, cause):
 
 
 def test_a_kserve_value_that_its_type_cannot_hold_is_no_infinity():
-    reply = TensorsReply([], KeptOutputs(), keeps_output=True)
+    reply = TensorsReply([], keeps_output=True)
     reply.feed(b'{"outputs": [{"name": "y", "datatype": "FP16", "shape": [1], "data": [1e9]}]}', 0)
     with pytest.raises(RequestError, match="not the JSON of a KServe inference"):
         reply.end()

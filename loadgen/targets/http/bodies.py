@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeGuard
 
+import msgspec
+
 from ....errors import UsageError
 from ...datasets.prompts import Prompt
 from ...datasets.prompts.documents import as_documents
@@ -20,7 +22,8 @@ _LIMIT_FIELDS = ("max_completion_tokens", "max_tokens")
 _ENDING_FIELDS = frozenset(
     ("stop", "stop_token_ids", "tools", "functions", "response_format", "structured_outputs", "json_schema")
 ) | {"grammar", "guided_choice", "guided_grammar", "guided_json", "guided_regex"}
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_encode_fast = msgspec.json.Encoder().encode
+_encode_any = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def check_extra_body(extra: Mapping[str, Any], api: Api) -> None:
@@ -100,7 +103,10 @@ class Bodies:
         _lay_over(body, self.extra)
         for name in self.api.trimming_fields if self.is_greedy else ():
             body.pop(name, None)
-        return _encode(body).encode(), self._asked(body, prompt)
+        return _encode(body), self._asked(body, prompt)
+
+    def keep_shapes(self, asked: Asked, shapes: tuple[tuple[int, ...], ...]) -> None:
+        """Of the outputs that answered it, where requests are for tensors."""
 
     def _asked(self, body: dict[str, Any], prompt: Prompt) -> Asked:
         limit = next(filter(_is_length, map(body.get, _LIMIT_FIELDS)), UNKNOWN)
@@ -118,6 +124,17 @@ class Bodies:
         )
 
 
+def _encode(body: dict[str, Any]) -> bytes:
+    """msgspec refuses half of a surrogate pair, and writes an infinity as null."""
+    try:
+        encoded = _encode_fast(body)
+        if b"null" not in encoded:
+            return encoded
+    except (UnicodeError, TypeError):
+        pass
+    return _encode_any(body).encode()
+
+
 def _lay_over(body: dict[str, Any], fields: Mapping[str, Any]) -> None:
     for name, value in fields.items():
         if value is None:
@@ -131,4 +148,4 @@ def _lay_over(body: dict[str, Any], fields: Mapping[str, Any]) -> None:
 
 
 def _is_length(value: object) -> TypeGuard[int]:
-    return isinstance(value, int) and 0 < value < 2**31
+    return type(value) is int and 0 < value < 2**31

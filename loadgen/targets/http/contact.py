@@ -44,6 +44,7 @@ class Replica:
     """As the user gave it."""
     route: str
     session: aiohttp.ClientSession
+    reuses: bool = True
     takes_greeting: bool = True
     greeting_tokens: int = UNKNOWN
     """What it counts for a prompt of one word."""
@@ -157,7 +158,7 @@ class Contact:
         socket = exchange.stamps.socket
         if not exchange.failure and exchange.saw_end and socket and socket.fileno() < 0:
             await replica.session.close()
-            replica.session = self._open_session(replica.url, reuses=False)
+            replica.session, replica.reuses = self._open_session(replica.url, reuses=False), False
 
     async def _negotiate(
         self, replica: Replica, bodies: Bodies, prompt: Prompt

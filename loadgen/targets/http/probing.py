@@ -80,7 +80,7 @@ class ProbedServer(HttpSystem):
                 await exchange.post(replica.session, replica.route, body, asked, 0)
             failure = exchange.failure
             if not failure and was_prompt_cut(exchange.reply, asked.least_input, replica.greeting_tokens):
-                failure = cut_prompt_error(exchange.reply, asked.least_input)
+                failure = cut_prompt_error(exchange.reply.input_tokens, asked.least_input)
             if failure:
                 raise RefusedError(f"{replica.url}: {failure.sentence(self._key)}")
             return exchange

@@ -31,6 +31,8 @@ class Reply(ABC):
     expected = Expected()
     width = UNKNOWN
     """Of its vectors."""
+    shapes: tuple[tuple[int, ...], ...] | None = None
+    """Of a model's outputs, if they are kept."""
 
     def __init__(self, *, keeps_output: bool) -> None:
         self.keeps_output = keeps_output

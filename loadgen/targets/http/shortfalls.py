@@ -27,13 +27,13 @@ def stopped_early(reply: Reply, least: int) -> bool:
     return (reply.output_tokens + 1 if reply.output_tokens > 0 else 2 * most_tokens_seen(reply)) < least
 
 
-def cut_prompt_error(reply: Reply, least: int) -> RequestError:
-    what = f"the server cut a prompt of at least {least:,} tokens to {reply.input_tokens:,}"
+def cut_prompt_error(counted: int, least: int) -> RequestError:
+    what = f"the server cut a prompt of at least {least:,} tokens to {counted:,}"
     return RequestError(FailureCause.CUT_OFF, what, advice="raise its context length")
 
 
-def early_stop_error(reply: Reply, least: int) -> RequestError:
-    given = f"{reply.output_tokens:,}" if reply.output_tokens > 0 else "under half"
+def early_stop_error(counted: int, least: int) -> RequestError:
+    given = f"{counted:,}" if counted > 0 else "under half"
     return RequestError(
         FailureCause.CUT_OFF,
         f"the reply stopped after {given} of the {least:,} tokens that it had to have",

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from .bodies import Bodies
     from .client import Client
     from .contact import Contact, OpenSession
+    from .orders import OnOutcome, Sending
+    from .sender import SenderSetup
 
 _OLDEST_AIOHTTP = (3, 12)  # for socket_factory
 # At Python's own threshold, collections walk the requests in flight, free nothing, and hold up sending for
@@ -85,13 +87,27 @@ class HttpSystem(System):
         self._client = Client(
             self._endpoint,
             self._queue,
-            self._thread.selector,
-            self._contact.replicas,
             self._bodies,
             prompts,
             self._key,
+            self._new_sender,
             self._note_failure,
         )
+
+    def _sender_setup(self) -> "SenderSetup":
+        from .sender import Route, SenderSetup
+
+        routes = tuple(
+            Route(to.url, to.route, to.reuses, to.greeting_tokens) for to in self._contact.replicas
+        )
+        return SenderSetup(self._endpoint, routes, self._bodies.api, self._key, self._prompts.tokenizer)
+
+    def _new_sender(self, on_outcome: "OnOutcome") -> "Sending":
+        """Called once, on the loop's thread, after first contact."""
+        from .sender import Sender
+
+        sessions = [replica.session for replica in self._contact.replicas]
+        return Sender(self._sender_setup(), self._thread.selector, on_outcome, sessions)
 
     def expect(self, scenario: Scenario) -> None:
         assert self._client

@@ -29,7 +29,8 @@ class Embeddings(Api):
 
     def expected(self, body: dict[str, Any], width: int) -> Expected:
         count = 1 if isinstance(body["input"], str) else len(body["input"])
-        return Expected(count, count, body.get("dimensions") or width)
+        asked = body.get("dimensions")
+        return Expected(count, count, asked if type(asked) is int and 0 < asked < 2**31 else width)
 
     def reader(self, *, keeps_output: bool = False) -> "Reply":
         from ..vector_replies import EmbeddingsReply

@@ -35,7 +35,7 @@ class Rerank(Api):
 
     def expected(self, body: dict[str, Any], width: int) -> Expected:
         count, top = len(body[self.documents_field]), body.get("top_n")
-        return Expected(count, min(top, count) if isinstance(top, int) and top > 0 else count)
+        return Expected(count, min(top, count) if type(top) is int and top > 0 else count)
 
     def reader(self, *, keeps_output: bool = False) -> "Reply":
         from ..vector_replies import RerankReply

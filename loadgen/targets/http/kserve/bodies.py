@@ -21,10 +21,9 @@ class KServeModel(KServe):
     """The API of one model, whose outputs are known."""
 
     outputs: Sequence[Declared]
-    kept: KeptOutputs
 
     def reader(self, *, keeps_output: bool = False) -> TensorsReply:
-        return TensorsReply(self.outputs, self.kept, keeps_output=keeps_output)
+        return TensorsReply(self.outputs, keeps_output=keeps_output)
 
 
 class SampleNumbers(Prompts):
@@ -52,6 +51,7 @@ class TensorBodies(Bodies):
     specs: Sequence[TensorSpec]
     samples: Samples[Tensors]
     is_binary: bool
+    kept: KeptOutputs
     _encoded: dict[int, tuple[bytes, Asked]] = field(default_factory=dict)
 
     def load(self, indices: Sequence[int]) -> None:
@@ -65,6 +65,9 @@ class TensorBodies(Bodies):
 
     def make(self, prompt: Prompt) -> tuple[bytes, Asked]:
         return self._encoded[prompt.fields["sample"]]
+
+    def keep_shapes(self, asked: Asked, shapes: tuple[tuple[int, ...], ...]) -> None:
+        self.kept.shapes[asked.expected.sample] = shapes
 
     def describe(self) -> Mapping[str, Any]:
         return {"tensors_as": "binary" if self.is_binary else "json"}

@@ -44,7 +44,7 @@ class KServeContact(Contact):
             samples = replace(samples, loadable=max(samples.loadable // _JSON_GROWTH, 1))
         extra = self._endpoint.extra_body
         bodies = TensorBodies(
-            KServeModel((), kept), model, extra, specs=specs, samples=samples, is_binary=is_binary
+            KServeModel(()), model, extra, specs=specs, samples=samples, is_binary=is_binary, kept=kept
         )
         bodies.load([0])
         for replica in self.replicas:
@@ -54,8 +54,8 @@ class KServeContact(Contact):
             await self._note_closing(replica, exchange)
             assert isinstance(exchange.reply, TensorsReply)
             wanted = _as_given(outputs, exchange.reply.outputs)
-            kept.keep(0, {each.name: exchange.reply.outputs[each.name] for each in wanted})
-            bodies = replace(bodies, api=KServeModel(wanted, kept))
+            kept.keep_first({each.name: exchange.reply.outputs[each.name] for each in wanted})
+            bodies = replace(bodies, api=KServeModel(wanted))
         return bodies
 
     async def _model_url(self, replica: Replica) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from .....device.graph.signature import Declared
 from ..expected import Expected
 from ..whole_reply import WholeReply, wrong_output
-from .outputs import KeptOutputs
+from .outputs import data_of, shapes_of
 from .wire import JSON_LENGTH, decode_output
 
 
@@ -14,10 +14,10 @@ class TensorsReply(WholeReply):
     output_field = "outputs"
     noun = "a KServe inference"
 
-    def __init__(self, wanted: Sequence[Declared], kept: KeptOutputs, *, keeps_output: bool) -> None:
+    def __init__(self, wanted: Sequence[Declared], *, keeps_output: bool) -> None:
         """With none `wanted`, it takes the outputs that come."""
         super().__init__(keeps_output=keeps_output)
-        self._wanted, self._kept = wanted, kept
+        self._wanted = wanted
         self._json_length = ""
         self._binary = memoryview(b"")
         self.outputs: dict[str, Any] = {}
@@ -41,7 +41,7 @@ class TensorsReply(WholeReply):
         # Triton gives them in any order.
         self.outputs = {each.name: found[each.name] for each in self._wanted} or found
         if self.keeps_output:
-            self.data = self._kept.keep(self.expected.sample, self.outputs)
+            self.data, self.shapes = data_of(self.outputs), shapes_of(self.outputs)
 
     def _decode(self, item: dict[str, Any]) -> Any:
         binary, size = None, (item.get("parameters") or {}).get("binary_data_size")

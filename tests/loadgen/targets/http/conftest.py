@@ -86,10 +86,11 @@ def serve():
 def connect():
     """Opens a system of three generated prompts."""
 
-    def open_system(*servers, samples=3, **options):
+    def open_system(*servers, samples=3, tokenizer=None, system=HttpSystem, **options):
         endpoint = Endpoint(tuple(server.url for server in servers), **{"timeout_ns": 20 * 10**9} | options)
         prompts = open_prompts(samples=samples, input_tokens=8, output_tokens=4)
-        return stack.enter_context(HttpSystem(endpoint, prompts))
+        prompts.tokenizer = tokenizer
+        return stack.enter_context(system(endpoint, prompts))
 
     with ExitStack() as stack:
         yield open_system

@@ -94,7 +94,8 @@ def test_sending_late_is_latency_only_where_there_is_a_schedule(serve, connect, 
     (request,), (sample,) = runs.records("request"), runs.records("token_sample")
     assert 0 <= request["sent_ns"] < sample["first_token_ns"] == request["headers_ns"]
     if scenario is Scenario.SERVER:
-        assert request["held_ns"] == 0 and min(request["sent_ns"], request["lag_ns"]) > 49 * MS
+        lag_ns = request["taken_ns"] + request["lag_ns"]  # as a result adds them
+        assert request["held_ns"] == 0 and min(request["sent_ns"], lag_ns) > 49 * MS
     else:
         assert request["held_ns"] > 49 * MS and sample["scheduled_ns"] > made[0]
 
@@ -163,8 +164,7 @@ def test_without_usage_a_tokenizer_counts_and_else_chunks(serve, connect, runs):
             return {"ab": 7}[text]
 
     for tokenizer, expected in ((None, (2, CountedBy.CHUNKS)), (Tokenizer(), (7, CountedBy.TOKENIZER))):
-        system = connect(serve(), samples=1)
-        system.dataset.tokenizer = tokenizer
+        system = connect(serve(), samples=1, tokenizer=tokenizer)
         runs.outputs(system)
         assert (
             runs.records("token_sample")[0]["tokens"],
