@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import Annotated, NoReturn
+from functools import cache
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.completion import shell_complete
@@ -100,9 +101,15 @@ def invoke(arguments: list[str]) -> int:
         return report_failure(error)
 
 
+@cache
+def _parser() -> Any:
+    """Typer takes longer to build it than a short run lasts."""
+    return typer.main.get_command(app)
+
+
 def _dispatch(arguments: list[str]) -> int:
     """Runs the command without Typer's own handlers, which would choose other exit codes."""
-    command = typer.main.get_command(app)
+    command = _parser()
     if instruction := os.environ.get(_COMPLETE_VARIABLE):  # a shell is asking what Tab should offer
         try:
             return shell_complete(command, {}, "npubench", _COMPLETE_VARIABLE, instruction)

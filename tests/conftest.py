@@ -1,5 +1,6 @@
 import contextlib
 import fcntl
+import gc
 import json
 import os
 import shlex
@@ -14,8 +15,14 @@ import pytest
 
 # Many tests start Python. Without its cache, each start would compile npubench again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# NumPy's threads spin as each process starts, on cores that other tests are using.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # A background job starts with SIGINT ignored, and would pass that on to the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the tests and their imports
 
 
 @pytest.fixture(autouse=True, scope="session")

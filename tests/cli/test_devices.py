@@ -95,16 +95,16 @@ def test_cards_are_found_in_either_layout(shell, fake_cann, layout):
         ),
     ],
 )
-def test_each_reason_for_no_card_is_told_apart(shell, fake_cann, settings, cause, told):
+def test_each_reason_for_no_card_is_told_apart(forked, fake_cann, settings, cause, told):
     env = fake_cann.env(**settings)
-    problem = listed(shell, env)["no_cards"]
+    problem = listed(forked, env)["no_cards"]
     assert problem["cause"] == cause and told in problem["reason"]
-    done = shell("compile", "resnet18", "--device", "ascend", env=env)
+    done = forked("compile", "resnet18", "--device", "ascend", env=env)
     assert (done.returncode, done.stdout) == (3 if cause == "call-failed" else 2, "") and told in done.stderr
 
 
-def test_a_card_that_cannot_be_opened_does_not_hide_the_others(shell, fake_cann):
-    first, second = listed(shell, fake_cann.env(fail="aclrtSetDevice:1:507033"))["cards"]
+def test_a_card_that_cannot_be_opened_does_not_hide_the_others(forked, fake_cann):
+    first, second = listed(forked, fake_cann.env(fail="aclrtSetDevice:1:507033"))["cards"]
     assert "device setup failed" in first["error"] and second["error"] is None
 
 

@@ -71,9 +71,9 @@ def test_logs_that_a_harness_holds_keep_their_result(command):
     assert command.contents() == before
 
 
-def test_a_second_run_aimed_at_a_folder_is_refused(shell):
-    start_hanging(shell, 0)
-    done = shell("run", "null", "--out=out")
+def test_a_second_run_aimed_at_a_folder_is_refused(forked):
+    start_hanging(forked, 0)
+    done = forked("run", "null", "--out=out")
     assert (done.returncode, "another run" in done.stderr) == (2, True)
 
 
@@ -87,16 +87,16 @@ def test_a_killed_run_leaves_no_stale_result(shell, command):
 
 @pytest.mark.parametrize(("call", "samples"), [(0, 0), (3, 0), (50, 44)], ids=["loading", "warm-up", "test"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_keeps_partial_results(shell, command, number, call, samples):
+def test_a_signal_keeps_partial_results(forked, command, number, call, samples):
     if samples or number == signal.SIGTERM:
         command.measure("null", "--max-queries=100", "--warmup=0", "--out=out")
-    process = start_hanging(shell, call)
+    process = start_hanging(forked, call)
     process.send_signal(number)
-    done = shell.finish(process)
+    done = forked.finish(process)
     assert (done.returncode, "Traceback" in done.stderr) == (128 + number, False)
-    result = shell.read_run("out")
+    result = forked.read_run("out")
     assert (result["verdict"], result["samples"]) == ("INVALID", samples)
-    assert shell.detail("out").get("result_validity") != "VALID"
+    assert forked.detail("out").get("result_validity") != "VALID"
 
 
 @pytest.mark.parametrize(
@@ -108,27 +108,27 @@ def test_a_signal_keeps_partial_results(shell, command, number, call, samples):
         (3, "run --repeat=2", ["--qps=100,200", "--repeat=2"]),
     ],
 )
-def test_ctrl_c_before_the_test_sets_an_earlier_run_aside(shell, command, call, earlier, later):
+def test_ctrl_c_before_the_test_sets_an_earlier_run_aside(forked, command, call, earlier, later):
     command(*earlier.split(), "null", "--max-queries=100", "--warmup=0", "--out=out")
 
     def contents(folder):
         return {path.relative_to(folder): path.is_dir() or path.read_bytes() for path in folder.rglob("*")}
 
-    before = contents(shell.folder / "out")
-    process = start_hanging(shell, call, *later)
+    before = contents(forked.folder / "out")
+    process = start_hanging(forked, call, *later)
     process.send_signal(signal.SIGINT)
-    done = shell.finish(process)
+    done = forked.finish(process)
     assert (done.returncode, "Traceback" in done.stderr) == (130, False)
-    assert '"INVALID"' in (shell.folder / "out/result.json").read_text()
+    assert '"INVALID"' in (forked.folder / "out/result.json").read_text()
     assert "kept in out/.npubench-earlier/1" in done.stderr
-    assert contents(shell.folder / "out/.npubench-earlier/1") == before != {}
+    assert contents(forked.folder / "out/.npubench-earlier/1") == before != {}
 
 
 @pytest.mark.parametrize(("call", "samples"), [(1, 0), (6, 0)], ids=["warm-up", "test"])
-def test_a_call_that_never_returns_times_out(shell, call, samples):
-    done = shell.finish(start_hanging(shell, call, "--timeout=1s"))
+def test_a_call_that_never_returns_times_out(forked, call, samples):
+    done = forked.finish(start_hanging(forked, call, "--timeout=1s"))
     assert done.returncode == 3
-    result = shell.read_run("out")
+    result = forked.read_run("out")
     assert (result["verdict"], result["samples"]) == ("INVALID", samples)
 
 

@@ -66,8 +66,8 @@ class Card:
 
 
 @pytest.fixture
-def card(shell, fake_cann):
-    return Card(shell, fake_cann)
+def card(forked, fake_cann):
+    return Card(forked, fake_cann)
 
 
 @pytest.mark.parametrize("layout", ["old", "new"])
@@ -230,12 +230,12 @@ LENGTHS = [3, 8, 5, 12, 16, 7]
 
 
 @pytest.fixture
-def mixed(shell):
+def mixed(forked):
     lines = [
         json.dumps({"ids": [length] * length, "x": [length] * length, "mask": [1] * length})
         for length in LENGTHS
     ]
-    shell.write("s.jsonl", "\n".join(lines))
+    forked.write("s.jsonl", "\n".join(lines))
 
 
 def padded(value, length, bucket, dtype):

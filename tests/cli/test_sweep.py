@@ -149,16 +149,16 @@ STOPPING = """
     [("raise ValueError('no')", 3)]
     + [(f"os.kill(os.getpid(), {number})", code) for number, code in ((2, 130), (15, 143), (9, 3))],
 )
-def test_finished_runs_outlast_any_ending(shell, ending, code):
-    shell.write("f.py", STOPPING.format(ending))
-    assert shell("run", "f.py:infer", *FEW, "--repeat", "4", "--out", "out").returncode == code
-    result = saved(shell)
+def test_finished_runs_outlast_any_ending(forked, ending, code):
+    forked.write("f.py", STOPPING.format(ending))
+    assert forked("run", "f.py:infer", *FEW, "--repeat", "4", "--out", "out").returncode == code
+    result = saved(forked)
     assert [run["verdict"] for run in result["runs"][:2]] == ["VALID", "VALID"]
     assert (result["verdict"], result["complete"], result["queries"]) == ("INVALID", False, 70)
     assert "2 of 4 runs finished." in result["reasons"]
-    assert (shell.folder / "imports").read_text() == "x"
-    series(shell, "null", *FEW, "--repeat", "2")
-    assert listing(shell.folder / "out") == ["result.json", "run-1", "run-2"]
+    assert (forked.folder / "imports").read_text() == "x"
+    series(forked, "null", *FEW, "--repeat", "2")
+    assert listing(forked.folder / "out") == ["result.json", "run-1", "run-2"]
 
 
 def test_profile_explains_the_best_run_and_readers_name_it(command):
@@ -195,15 +195,15 @@ def test_goodput_counts_a_sample_once_whichever_bounds_it_breaks(tmp_path):
     assert result.goodput == pytest.approx(result.throughput * 5 / 8)
 
 
-def test_an_om_is_swept_on_a_card_within_its_gears(shell, fake_cann):
+def test_an_om_is_swept_on_a_card_within_its_gears(forked, fake_cann):
     om = StandIn([Tensor("x", "float32", ["n", 3])], [Tensor("y", "float32", ["n", 2])], gears=[1, 2, 8])
-    (shell.folder / "m.om").write_bytes(om.to_bytes())
+    (forked.folder / "m.om").write_bytes(om.to_bytes())
     options = ("run", "m.om", "--scenario", "offline", *FEW, "--repeat", "2", "--out", "out", "--batch")
-    refused = shell(*options, "2,16", env=fake_cann.env())
-    assert (refused.returncode, (shell.folder / "out").exists()) == (2, False)
-    done = shell(*options, "2,8", env=fake_cann.env())
+    refused = forked(*options, "2,16", env=fake_cann.env())
+    assert (refused.returncode, (forked.folder / "out").exists()) == (2, False)
+    done = forked(*options, "2,8", env=fake_cann.env())
     assert done.returncode == 0, done.stderr
-    runs = [run for point in saved(shell)["runs"] for run in point["runs"]]
+    runs = [run for point in saved(forked)["runs"] for run in point["runs"]]
     assert [(run["settings"]["batch"], run["samples"]) for run in runs] == [(2, 70)] * 2 + [(8, 70)] * 2
     assert [line for line in fake_cann.report().refused if not line.startswith("aclInit 100002")] == []
 

@@ -17,10 +17,8 @@ import socket
 import sys
 import threading
 
-from typer.main import get_command
-
 import npubench
-from npubench.cli.main import app, main
+from npubench.cli.main import _parser, main
 
 LAYERS = ("cli", "device", "loadgen", "profiler", "records")
 LIBRARIES = (
@@ -38,7 +36,7 @@ def import_everything():
     for name in names:
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    get_command(app).commands["run"].make_context("run", ["null"])  # the first parse imports much
+    _parser().commands["run"].make_context("run", ["null"])  # the first parse imports much
     gc.freeze()
 
 

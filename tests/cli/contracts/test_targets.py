@@ -79,7 +79,7 @@ def example(kind, command, request):
 @pytest.fixture
 def measure(kind, example, command, request, monkeypatch):
     if kind.__name__ == "ModelOnCard":  # a process loads AscendCL only once
-        command = request.getfixturevalue("shell")
+        command = request.getfixturevalue("forked")
         for name, value in request.getfixturevalue("fake_cann").env().items():
             monkeypatch.setenv(name, value)
     flags = [f"{flag(name)}={value}" for name, value in example.items() if name != "target"]
