@@ -6,8 +6,11 @@ C_HEADERS := $(wildcard native/*/*.h native/offline/*/*.h)
 LIBRARY_FILES := $(wildcard native/sim/library/*.[ch])
 C_TEST_FILES := $(LIBRARY_FILES) $(wildcard tests/native/*.[ch] tests/fuzz/*.[ch] benchmarks/*.c)
 EXTENSION := native/_core.abi3.so
+# Two for each core, since tests wait for about a third of their time.
+JOBS ?= $(shell n=$$(nproc); echo $$((n < 4 ? 2 * n : 8)))
+PYTEST = $(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
 
-.PHONY: help install simulated-ascendcl demo test test-python test-ascend test-c test-sanitizers test-aarch64 test-outside test-install fuzz lint lint-python types lint-c format bench clean
+.PHONY: help install simulated-ascendcl demo test test-python test-slow test-ascend test-c test-sanitizers test-aarch64 test-outside test-install fuzz lint lint-python types lint-c format bench clean
 
 help:  ## list these targets
 	@grep -hE '^[a-z-]+:.*##' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -36,7 +39,10 @@ demo: install  ## set up, then a Server run of resnet50 on the simulated 310P3
 test: test-c test-python  ## the C and Python tests
 
 test-python: $(VENV)/has-test install
-	$(BIN)/pytest -m "not outside" --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not outside and not slow"
+
+test-slow: $(VENV)/has-test install  ## the further cases of long trials and of hangs
+	$(PYTEST) -m "slow and not outside"
 
 test-outside: $(VENV)/has-test-outside install  ## slow checks against downloaded models and other tools
 	$(BIN)/pytest -m "outside and not install"
@@ -48,7 +54,7 @@ test-ascend: $(VENV)/has-test install  ## on a machine with an Ascend card, afte
 	NPUBENCH_ON_A_CARD=1 $(BIN)/pytest -m ascend
 
 test-c:
-	$(MAKE) -f tests/native/Makefile
+	$(MAKE) -f tests/native/Makefile --jobs $(JOBS) --output-sync --no-print-directory
 
 simulated-ascendcl:  ## the simulator as AscendCL's libraries, in build/ascendcl
 	$(MAKE) -f native/sim/library/Makefile

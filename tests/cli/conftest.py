@@ -137,7 +137,7 @@ class Fork:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
-    def communicate(self, timeout):
+    def communicate(self, timeout=PATIENCE_SECONDS):
         assert self.poll(timeout) is not None, f"{self.args} never ended"
         for file in self.outputs:
             file.seek(0)

@@ -82,7 +82,13 @@ def test_a_slower_model_fails_names_its_operators_and_leaves_two_ordinary_runs(a
 
 
 @pytest.mark.parametrize(
-    "load", ["--scenario=multi-stream", "--scenario=offline", "--concurrency=4", "--qps=400"]
+    "load",
+    [
+        pytest.param("--scenario=multi-stream", marks=pytest.mark.slow),
+        pytest.param("--scenario=offline", marks=pytest.mark.slow),
+        pytest.param("--concurrency=4", marks=pytest.mark.slow),
+        "--qps=400",
+    ],
 )
 def test_the_joined_slices_read_like_a_run_under_each_load(ab, command, load):
     found = ab("resnet50", "resnet18", load, "--samples=1", code=0)
@@ -104,6 +110,7 @@ def test_run_files_differ_in_any_option_and_flags_apply_to_both(ab, command):
     assert {"name": "batch", "base": "1", "new": "8"} in found["differences"]
 
 
+@pytest.mark.slow
 def test_an_overloaded_side_is_invalid_though_each_slice_drains(ab, command):
     found = ab("resnet18", "resnet50", "--qps=2000", "--samples=1", code=1)
     assert (found["base"]["verdict"], found["new"]["verdict"]) == ("VALID", "INVALID")
@@ -208,6 +215,7 @@ def test_the_python_call_takes_callables(command):
         npubench.ab(lambda _: file, abs)
 
 
+@pytest.mark.slow
 def test_two_builds_on_a_card(shell, fake_cann):
     model = StandIn([Tensor("x", "float32", (1, 4))], [Tensor("y", "float16", (1, 4))])
     for name in ("a.om", "b.om"):
@@ -241,8 +249,10 @@ def test_a_function_that_yields_tokens_is_judged_by_them_too(ab, command):
     ("package", "on_path", "base", "new"),
     [
         ("python/lib", "python", "base/bench/go.py:f", "bench/go.py:f"),
-        ("src/lib", ".venv/site-packages", "base/bench/go.py:f", "bench/go.py:f"),
-        ("lib", "nowhere", "base/run.yaml", "run.yaml"),
+        pytest.param(
+            "src/lib", ".venv/site-packages", "base/bench/go.py:f", "bench/go.py:f", marks=pytest.mark.slow
+        ),
+        pytest.param("lib", "nowhere", "base/run.yaml", "run.yaml", marks=pytest.mark.slow),
     ],
 )
 def test_each_checkout_imports_its_own_package(ab, monkeypatch, package, on_path, base, new):

@@ -280,12 +280,12 @@ def test_a_reference_run_must_have_had_the_same_inputs(command):
     assert "base ran on other inputs" in refusal(command, *CPU, "--reference", "base")
 
 
-def test_an_om_and_its_onnx_get_the_same_random_inputs(shell, fake_cann):
+def test_an_om_and_its_onnx_get_the_same_random_inputs(forked, fake_cann):
     om = StandIn([Tensor("x", "float16", ["n", 8])], [Tensor("Add_0:0:y", "float16", ["n", 8])], gears=[1, 4])
-    (shell.folder / "m.om").write_bytes(om.to_bytes())
-    save_model(shell.folder / "free.onnx", width="w")
+    (forked.folder / "m.om").write_bytes(om.to_bytes())
+    save_model(forked.folder / "free.onnx", width="w")
     arguments = ("run", "m.om", *ACCURACY, "--samples", 6, "--reference", "free.onnx", "--json")
-    done = shell(*arguments, env=fake_cann.env())
+    done = forked(*arguments, env=fake_cann.env())
     assert done.returncode == 1, done.stderr  # the stand-in computes checksums, and not the model
     inputs = np.array([np.random.default_rng([0, row]).random(8, np.float32) for row in range(6)], np.float16)
     expected = np.abs(om.outputs_for([inputs])[0].astype(float) - inputs).max()

@@ -83,7 +83,7 @@ def assert_survives(runs, case, failures):
     assert not found, "\n".join(found)
 
 
-@pytest.mark.parametrize("which", ["first", "last"])
+@pytest.mark.parametrize("which", ["first", pytest.param("last", marks=pytest.mark.slow)])
 def test_each_function_may_fail(runs, which):
     calls = failable_calls(runs, "batch")
     assert len(calls) > 30

@@ -118,15 +118,15 @@ def test_a_chip_with_bfloat16_is_compiled_for_it(toolkit):
     assert [call["precision_mode_v2"] for call in toolkit.calls()] == ["mixed_bfloat16"]
 
 
-def test_the_card_names_its_own_chip_and_a_built_in_model_compiles(toolkit, shell, fake_cann):
+def test_the_card_names_its_own_chip_and_a_built_in_model_compiles(toolkit, forked, fake_cann):
     env = fake_cann.env(soc="Ascend910B3")
-    done = shell("compile", "resnet18", "--device", "ascend", "--batch", "1,2", "--json", env=env)
+    done = forked("compile", "resnet18", "--device", "ascend", "--batch", "1,2", "--json", env=env)
     result = json.loads(done.stdout)
     assert (result["chip"], result["simulated"]) == ("Ascend910B3", True)
     assert "soc Ascend910B3\n" in text_of(result) and "$0,1000" in text_of(result)
     assert toolkit.calls()[0]["input_format"] == "NCHW"
 
-    done = shell("compile", "resnet18", "--device", "ascend", env=fake_cann.env(broken="no-driver"))
+    done = forked("compile", "resnet18", "--device", "ascend", env=fake_cann.env(broken="no-driver"))
     assert done.returncode == 2 and "name its chip" in done.stderr
 
 
@@ -230,11 +230,11 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_atc_and_leaves_nothing(toolkit, shell, stop):
-    process = shell.start("compile", "net.onnx", *NAMED, env={"STAND_IN_ATC": "hang"})
+def test_a_signal_ends_atc_and_leaves_nothing(toolkit, forked, stop):
+    process = forked.start("compile", "net.onnx", *NAMED, env={"STAND_IN_ATC": "hang"})
     wait_until(lambda: any(Path(call["output"] + ".om").exists() for call in toolkit.calls()))
     process.send_signal(stop)
-    assert shell.finish(process).returncode == 128 + stop
+    assert forked.finish(process).returncode == 128 + stop
     wait_until(lambda: has_ended(toolkit.calls()[0]["pid"]))
     toolkit.check_nothing_is_left()
 

@@ -29,7 +29,7 @@ def install(shell, home):
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.parametrize("shell", ["bash", pytest.param("zsh", marks=pytest.mark.slow)])
 def test_tab_completes_a_command_line(shell, home):
     install(shell, home)
     keyboard, terminal = pty.openpty()

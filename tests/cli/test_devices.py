@@ -63,14 +63,14 @@ def test_without_cann_it_lists_the_simulated_chips_and_the_reason(command):
 
 
 @pytest.mark.parametrize("layout", ["old", "new"])
-def test_cards_are_found_in_either_layout(shell, fake_cann, layout):
+def test_cards_are_found_in_either_layout(forked, fake_cann, layout):
     home = fake_cann.homes[layout]
     write(home / f"{os.uname().machine}-linux/ascend_toolkit_install.info", "\ufeffversion=8.2.RC1\r\n")
     base = next(parent for parent in home.parents if parent.name == "Ascend")
     write(base / "driver/version.info", "Version=25.2.0\nascendhal_version=7.35\n")
     env = fake_cann.env(layout, devices=3, soc="Ascend910B3", memory=2**33)
 
-    found = listed(shell, env)
+    found = listed(forked, env)
     assert found["simulated"] and found["no_cards"] is None
     assert [(card["device"], card["chip"], card["memory_bytes"]) for card in found["cards"]] == [
         (f"ascend:{index}", "Ascend910B3", 2**33) for index in range(3)
@@ -78,7 +78,7 @@ def test_cards_are_found_in_either_layout(shell, fake_cann, layout):
     assert (found["cann"]["version"], found["cann"]["driver_version"]) == ("8.2.RC1", "25.2.0")
     report = fake_cann.report()
     assert (report.refused, report.left, report.calls[-1]) == ([], 0, "aclFinalize")
-    shown = shell("devices", env=env).stdout
+    shown = forked("devices", env=env).stdout
     assert "Ascend cards  SIMULATED" in shown and "ascend:2" in shown
 
 

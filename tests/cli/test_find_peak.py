@@ -14,12 +14,16 @@ PEAK = ("--mode", "find-peak")
 @pytest.mark.parametrize(
     ("model", "options"),
     [
-        ("resnet50", {"latency": "15ms"}),
+        pytest.param("resnet50", {"latency": "15ms"}, marks=pytest.mark.slow),
         ("resnet50", {"latency": "3ms"}),
-        ("resnet50", {"latency": "10ms", "batch": 8}),
-        ("resnet18", {"latency": "5ms", "batch": 4, "batch_wait": "1ms", "streams": 2}),
-        ("bert-base", {"latency": "30ms", "batch": 4, "jitter": "5%"}),
-        ("vit-base", {"latency": "50ms", "percentile": 90}),
+        pytest.param("resnet50", {"latency": "10ms", "batch": 8}, marks=pytest.mark.slow),
+        pytest.param(
+            "resnet18",
+            {"latency": "5ms", "batch": 4, "batch_wait": "1ms", "streams": 2},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param("bert-base", {"latency": "30ms", "batch": 4, "jitter": "5%"}, marks=pytest.mark.slow),
+        pytest.param("vit-base", {"latency": "50ms", "percentile": 90}, marks=pytest.mark.slow),
     ],
 )
 def test_it_lands_within_two_percent_of_a_fine_scan(tmp_path, model, options):

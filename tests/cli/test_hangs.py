@@ -187,6 +187,7 @@ TARGETS = {
     "card": (built_in(card), STAGES),
     "server": (built_in(server), STAGES),
 }
+QUICK_TARGETS = ["function with the GIL", "card", "server"]
 
 
 def processes_in(folder):
@@ -227,10 +228,19 @@ class Terminal:
 
 
 @pytest.mark.parametrize("stage", STAGES)
-def test_a_hang_ends(forked, request, stage):
+@pytest.mark.parametrize(
+    "targets",
+    [
+        pytest.param(QUICK_TARGETS, id="quick"),
+        pytest.param(
+            [name for name in TARGETS if name not in QUICK_TARGETS], id="rest", marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_a_hang_ends(forked, request, targets, stage):
     with ThreadPoolExecutor(AT_ONCE) as pool:
         rows = {}
-        for target in (name for name in TARGETS if stage in TARGETS[name][1]):
+        for target in (name for name in targets if stage in TARGETS[name][1]):
             shell = forked.within(target.replace(" ", "-"))
             case = TARGETS[target][0](stage, request, shell.folder)
             for ending in case.endings:

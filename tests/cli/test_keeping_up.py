@@ -83,6 +83,7 @@ def test_the_charts_of_a_ramp_of_conversations_keep_their_units(serve):
     assert by_rate.curves[0].x[-1] == pytest.approx(2 * CAPACITY[2], rel=0.1)
 
 
+@pytest.mark.slow
 def test_a_simulated_server_gets_a_safe_rate_however_long_its_probes_are(command):
     command.write("server.yaml", SERVER)
     options = "--mode=find-peak", "--arrivals=poisson", "--ttft=1s", "--percentile=90", "--duration=20s"

@@ -165,7 +165,16 @@ def test_an_input_is_never_replaced(command, output, link):
     assert done.stderr.count("\n") == 1
 
 
-@every_output
+def is_quick(output):
+    """One writer of a folder, and one of each kind of file."""
+    return output.line.startswith((f"run {LOAD}", "trace-export", "calibrate kernels", "compile"))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [pytest.param(each, marks=() if is_quick(each) else pytest.mark.slow) for each in OUTPUTS],
+    ids=lambda output: output.line,
+)
 def test_the_earlier_output_outlasts_a_full_disk_and_a_kill(command, forked, output):
     for _ in range(1 + output.is_folder):  # a folder's second time is over its own files
         assert command(*words_of(output)).returncode == 0

@@ -184,8 +184,8 @@ def test_a_profiled_run_has_the_operators_of_the_same_run_unprofiled(command):
     assert profiled["Conv2D"] == 20 * reports[0]["batches"]["count"]
 
 
-def test_a_model_on_a_stand_in_card(shell, fake_cann):
-    done = shell(
+def test_a_model_on_a_stand_in_card(forked, fake_cann):
+    done = forked(
         "profile",
         "resnet18",
         "--device",
@@ -204,8 +204,8 @@ def test_a_model_on_a_stand_in_card(shell, fake_cann):
     assert report["slowest"][0]["parts_ns"]["copy_in"] > 0
 
 
-def test_the_log_of_a_loadgen_harness(shell):
-    shell.write(
+def test_the_log_of_a_loadgen_harness(forked):
+    forked.write(
         "harness.py",
         """
         import os, time
@@ -226,11 +226,11 @@ def test_the_log_of_a_loadgen_harness(shell):
         lg.StartTest(lg.ConstructSUT(issue, lambda: None), samples, settings)
         """,
     )
-    subprocess.run([sys.executable, "harness.py"], cwd=shell.folder, check=True, capture_output=True)
-    report = profile(shell, "--from", "kept", "--top", 100, codes=[0])
+    subprocess.run([sys.executable, "harness.py"], cwd=forked.folder, check=True, capture_output=True)
+    report = profile(forked, "--from", "kept", "--top", 100, codes=[0])
     assert (report["batches"], report["tail"]["sees_inside"]) == (None, False)
     assert any(each["behind"][:1] == [7] and each["parts_ns"]["queue"] > 10**8 for each in report["slowest"])
-    assert "has MLPerf's logs but no events.bin" in shell("profile", "--from", ".").stderr
+    assert "has MLPerf's logs but no events.bin" in forked("profile", "--from", ".").stderr
 
 
 @pytest.mark.parametrize(("code", "arguments"), [(0, ("null", "--mode", "accuracy")), (3, ("f.py:f",))])

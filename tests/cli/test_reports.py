@@ -81,7 +81,7 @@ def test_a_run_shows_its_verdict_and_percentiles(command, options, code, charts)
         (["--qps", "500,9000", "--batch", "1,4"], "p99 latency by load"),
         (["--qps", 500, "--repeat", 2], "run-2"),
         (["--mode", "find-peak"], "p99 latency by load"),
-        (["--mode", "find-peak", "--streams", "1,2"], "Peak QPS"),
+        pytest.param(["--mode", "find-peak", "--streams", "1,2"], "Peak QPS", marks=pytest.mark.slow),
     ],
 )
 def test_several_runs_are_each_listed(command, options, chart):
@@ -216,14 +216,14 @@ def test_a_full_disk_comes_after_the_terminals_report(command):
     assert done.returncode == 3 and "VALID" in done.stdout and "no space left" in done.stderr
 
 
-def test_an_interrupted_run_gets_its_reports(shell):
+def test_an_interrupted_run_gets_its_reports(forked):
     code = "import time\ndef f(sample):\n    time.sleep(0.002)\n    open('began', 'w').close()"
-    shell.write("f.py", code)
-    process = shell.start("run", "f.py:f", "--duration", "100s", *BOTH)
-    shell.wait_for("began")
+    forked.write("f.py", code)
+    process = forked.start("run", "f.py:f", "--duration", "100s", *BOTH)
+    forked.wait_for("began")
     process.send_signal(signal.SIGTERM)
-    assert shell.finish(process).returncode == 143
-    assert all("INVALID" in (shell.folder / name).read_text() for name in ("r.md", "r.html"))
+    assert forked.finish(process).returncode == 143
+    assert all("INVALID" in (forked.folder / name).read_text() for name in ("r.md", "r.html"))
 
 
 # The page forbids scripts, so one around it does the measuring.

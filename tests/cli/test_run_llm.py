@@ -63,16 +63,16 @@ def test_a_server_that_fails_the_whole_warm_up_is_not_measured(command, scripted
 
 @pytest.mark.parametrize("concurrency", ["1", "1,2"], ids=["run", "sweep"])
 @pytest.mark.parametrize(("failure", "code"), [("status", 3), ("silent", 130)])
-def test_first_contact_never_loses_an_earlier_run(command, shell, scripted, concurrency, failure, code):
+def test_first_contact_never_loses_an_earlier_run(command, forked, scripted, concurrency, failure, code):
     command.measure("null", "--max-queries", 100, "--warmup", 0, "--out", "out")
     earlier, server = command.contents(), scripted(failures=[failure])
-    process = shell.start("run", server.url, "--concurrency", concurrency, "--out", "out")
+    process = forked.start("run", server.url, "--concurrency", concurrency, "--out", "out")
     if failure == "silent":
         while not server.truth().requests:
             assert process.poll() is None, process.communicate()
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
-    done = shell.finish(process)
+    done = forked.finish(process)
     assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (code, "", False)
     assert not (command.folder / "out/result.json").exists()
     assert set(command.contents().values()) == set(earlier.values())

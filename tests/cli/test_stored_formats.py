@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import zlib
 from pathlib import Path
 
@@ -27,7 +26,7 @@ OPERATORS = [
 def stored(command):
     """`stored(line)` gives the JSON of a command that ran among copies of the fixtures."""
     shutil.copytree(FORMAT_1, command.folder, dirs_exist_ok=True)
-    subprocess.run(["tar", "-xf", "runs.tar.xz"], check=True)
+    shutil.unpack_archive("runs.tar.xz")
 
     def ask(line, code=0):
         done = command(*line.split(), "--json")
@@ -86,7 +85,7 @@ def test_a_token_run(stored):
 
 
 def test_a_run_against_an_llm_server(stored):
-    subprocess.run(["tar", "-xf", "llm-run.tar.xz"], check=True)
+    shutil.unpack_archive("llm-run.tar.xz")
     report = stored("profile --from llm")
     assert (report["errors_by_kind"], report["warnings"]) == ({"status": 1}, [])
     expected = {"query": 11, "ttft_ns": 10_279_268, "tpot_ns": 2_789_395, "tokens": 4, "input_tokens": 8}

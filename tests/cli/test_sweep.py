@@ -208,6 +208,7 @@ def test_an_om_is_swept_on_a_card_within_its_gears(forked, fake_cann):
     assert [line for line in fake_cann.report().refused if not line.startswith("aclInit 100002")] == []
 
 
+@pytest.mark.slow
 def test_a_search_for_the_peak_is_swept_and_repeated(command):
     result = series(
         command,

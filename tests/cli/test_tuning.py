@@ -199,6 +199,7 @@ def test_the_safe_rate_holds_on_fresh_seeds_where_the_peak_does_not(tmp_path):
     assert failures(found.safe_qps) <= 1 < failures(found.peak_qps)
 
 
+@pytest.mark.slow
 def test_the_safe_rate_of_even_arrivals_allows_for_the_systems_own_chance(tmp_path):
     options = {"arrivals": "even", "jitter": "10%", "latency": "2.5ms", "duration": "1s", "trace": False}
     options["out"] = tmp_path / "run"

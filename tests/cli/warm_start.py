@@ -51,8 +51,8 @@ def become_command(request, stdout, stderr):
     os.environ.clear()
     os.environ.update(request["env"])
     sys.argv[1:] = request["arguments"]
-    exec(request["prelude"], {})
     try:
+        exec(request["prelude"], {})
         main()
     except SystemExit as end:  # Python's exit without its teardown, which would copy every page
         threading._shutdown()

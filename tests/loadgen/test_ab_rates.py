@@ -71,6 +71,7 @@ def test_identical_sides_are_the_same_and_ten_percent_is_slower(machine):
     assert verdicts(machine, 0.9)["faster"] >= 38
 
 
+@pytest.mark.slow
 @every_machine
 def test_a_change_right_at_the_threshold_is_seldom_called_either_way(machine):
     """The worst case: any verdict is an error, and there are thirty looks at which to make one."""

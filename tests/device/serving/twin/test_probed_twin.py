@@ -63,8 +63,14 @@ def error_on_other_traffic(twin, server):
     "changes",
     [
         {},
-        {"async_scheduling": False, "prefix_cache": False, "max_seqs": 10, "max_batched_tokens": 768},
-        {"policy": "mindie", "async_scheduling": False, "max_batched_tokens": 8192, "block_tokens": 128},
+        pytest.param(
+            {"async_scheduling": False, "prefix_cache": False, "max_seqs": 10, "max_batched_tokens": 768},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"policy": "mindie", "async_scheduling": False, "max_batched_tokens": 8192, "block_tokens": 128},
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["vllm", "odd limits", "mindie"],
 )
@@ -86,6 +92,7 @@ def test_the_twin_has_the_servers_costs_and_limits(changes):
     assert error_on_other_traffic(twin, real) < 5
 
 
+@pytest.mark.slow
 def test_noise_makes_no_limit_and_shows_in_the_error():
     real = replace(VLLM, kv_tokens=10**6)
     twin = twin_of(Subject(real, noise=0.03))
@@ -94,6 +101,7 @@ def test_noise_makes_no_limit_and_shows_in_the_error():
     assert error_on_other_traffic(twin, real) < 5
 
 
+@pytest.mark.slow
 def test_a_jump_in_the_steps_time_is_found_where_it_is():
     jump = ((9, 2 * MS), (10, 20 * MS), (12, 21 * MS))
     twin = twin_of(Subject(replace(VLLM, costs=replace(COSTS, by_decodes=jump))))
@@ -101,6 +109,7 @@ def test_a_jump_in_the_steps_time_is_found_where_it_is():
     assert above - below == pytest.approx(18 * MS, rel=0.05)
 
 
+@pytest.mark.slow
 def test_decoding_that_is_cheap_beside_a_prompt_is_found():
     """As in llama.cpp on a CPU, where a large batch is multiplied another way."""
     by_tokens = ((4, 40 * MS), (32, 120 * MS), (512, 600 * MS))
@@ -118,6 +127,7 @@ def test_a_batch_that_was_not_probed_is_out_of_range():
     assert "seqs" in Probe.burst(8, 32, 32).simulated_on(twin.server).extremes.beyond(twin.server.probed)
 
 
+@pytest.mark.slow
 def test_a_server_that_changes_gives_a_poor_twin():
     subject = Subject(VLLM)
 
@@ -151,6 +161,7 @@ def test_a_budget_that_is_too_short_says_so(seconds):
     assert subject.spent_ns <= seconds * SECOND
 
 
+@pytest.mark.slow
 def test_a_slow_first_reply_takes_its_time_from_every_stage():
     """A server that has just started compiles its graphs for the first request."""
 

@@ -25,7 +25,9 @@ def record():
     return Record(*np.array([*times, *lengths, [-1] * len(rows)]).astype(np.int64))
 
 
-@pytest.mark.parametrize("known", [STATED, {}], ids=["cache stated", "nothing stated"])
+@pytest.mark.parametrize(
+    "known", [STATED, pytest.param({}, marks=pytest.mark.slow)], ids=["cache stated", "nothing stated"]
+)
 def test_the_first_third_predicts_the_rest(record, known):
     server = fit_server(evidence_of([record], share=1 / 3), known)
     measured, predicted = record[100:], record.as_sent().record_on(server)[100:]

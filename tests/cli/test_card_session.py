@@ -31,8 +31,9 @@ sys.exit(execute(options, Observer(), profile=read_profile_options(**{})).exit_c
 
 
 class Card:
-    def __init__(self, cann, folder):
-        self.cann, self.folder, self.out = cann, folder, folder / "out"
+    def __init__(self, cann, forked):
+        folder = forked.folder
+        self.cann, self.forked, self.folder, self.out = cann, forked, folder, folder / "out"
         model = StandIn([Tensor("x", "float32", (1, 4))], [Tensor("y", "float32", (1, 4))])
         (folder / "m.om").write_bytes(model.to_bytes())
         self.install_msprof(MSPROF)
@@ -52,8 +53,9 @@ class Card:
         return ended
 
     def run(self, profile, **settings):
-        ended = self.python(RUN.format(profile), **settings)
-        assert not ended.stderr
+        ended = self.forked(prelude=RUN.format(profile), env=self.cann.env(**settings))
+        self.report = self.cann.report()
+        assert (self.report.left, ended.stderr) == (0, "")
         return ended.returncode
 
     def told(self):
@@ -65,8 +67,8 @@ class Card:
 
 
 @pytest.fixture
-def card(fake_cann, tmp_path):
-    return Card(fake_cann, tmp_path)
+def card(fake_cann, forked):
+    return Card(fake_cann, forked)
 
 
 def test_a_run_tells_cann_every_option_in_the_documented_order(card):
