@@ -52,8 +52,8 @@ class RequestRecord(NamedTuple):
 
 
 class RequestQueue(NativeSystem):
-    def __init__(self) -> None:
-        requests = lib.nb_requests_create()
+    def __init__(self, lead_ns: int = 0) -> None:
+        requests = lib.nb_requests_create(lead_ns)
         if not requests:
             raise OSError(ffi.errno, os.strerror(ffi.errno))
         self._requests = ffi.gc(requests, lib.nb_requests_free)
@@ -70,6 +70,19 @@ class RequestQueue(NativeSystem):
 
     def clear(self) -> None:
         lib.nb_requests_clear(self._requests)
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self.descriptor: int = lib.nb_alarm_create()
+        if self.descriptor < 0:
+            raise OSError(ffi.errno, os.strerror(ffi.errno))
+
+    def set(self, in_ns: int) -> None:
+        lib.nb_alarm_set(self.descriptor, in_ns)
+
+    def close(self) -> None:
+        os.close(self.descriptor)
 
 
 def follow_up(request: Request, due_ns: int, ticket: int) -> bool:

@@ -16,8 +16,8 @@ typedef struct {
     bool wants_data;
 } nb_request;
 
-/* NULL, with errno set, on failure. */
-nb_requests *nb_requests_create(void);
+/* NULL, with errno set, on failure. `lead_ns` is the system's. */
+nb_requests *nb_requests_create(int64_t lead_ns);
 void nb_requests_free(nb_requests *requests);
 const struct nb_system *nb_requests_system(const nb_requests *requests);
 
@@ -40,3 +40,8 @@ void nb_request_fail(const nb_request *request, const int64_t *record, nb_failur
 
 /* Ends the test as a failure of the system. */
 void nb_requests_stop(const char *reason);
+
+/* A descriptor that wakes an event loop more precisely than epoll's timeout can, or -1 with errno set.
+ * The caller closes it. It is readable from `in_ns` after it was last set, and never if that was 0. */
+int nb_alarm_create(void);
+void nb_alarm_set(int alarm, int64_t in_ns);

@@ -19,12 +19,12 @@ static void issue(void *queue, const nb_sample *samples, size_t count) {
         nb_fail_system("there is no memory left to queue %zu more requests", count);
 }
 
-nb_requests *nb_requests_create(void) {
+nb_requests *nb_requests_create(int64_t lead_ns) {
     nb_requests *requests = calloc(1, sizeof *requests);
     if (!requests) return NULL;
     requests->queue = nb_queue_create(1, 0);
     requests->descriptor = requests->queue ? nb_queue_descriptor(requests->queue) : -1;
-    requests->system = (nb_system){.self = requests->queue, .issue = issue};
+    requests->system = (nb_system){.self = requests->queue, .issue = issue, .lead_ns = lead_ns};
     if (requests->descriptor >= 0) return requests;
     int error = errno;
     nb_requests_free(requests);

@@ -101,7 +101,7 @@ def lowest_versions(wheel):
     for_users = rf'^Requires-Dist: ([^;\n]+)(?:; extra == "(?:{"|".join(NEEDS_EXTRA)})")?$'
     requirements = re.findall(for_users, metadata, re.MULTILINE)
     assert all(">=" in each for each in requirements)
-    assert {"numpy", "aiohttp"} <= {each.partition(">=")[0] for each in requirements}
+    assert {"numpy", "httptools"} <= {each.partition(">=")[0] for each in requirements}
     return "\n".join(requirements).replace(">=", "==")
 
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
-import aiohttp
-
 from ....errors import NpubenchError, UsageError
 from ....native.log import FailureCause
 from ...datasets.prompts import Prompt, Prompts
@@ -16,15 +14,16 @@ from ...datasets.prompts.images import Images
 from ...datasets.prompts.prompt import user_says
 from .apis.base import Api
 from .bodies import OPTIONAL_FIELDS, Bodies
-from .connections import ASKS_FOR_CERTIFICATE
+from .connection_failures import ASKS_FOR_CERTIFICATE
 from .endpoint import Endpoint, split_route
 from .exchange import Exchange
 from .failures import RequestError, quoted
 from .fitting import fit_prompts
 from .key import ApiKey
 from .reply import UNKNOWN
+from .session import Session
 
-OpenSession = Callable[..., aiohttp.ClientSession]
+OpenSession = Callable[..., Session]
 LISTING_TIMEOUT_NS = 10 * 10**9
 _PROBE_TIMEOUT_NS = 300 * 10**9  # a first request may load or compile the model
 LARGEST_LISTING = 8 * 2**20
@@ -43,8 +42,7 @@ class Replica:
     url: str
     """As the user gave it."""
     route: str
-    session: aiohttp.ClientSession
-    reuses: bool = True
+    session: Session
     takes_greeting: bool = True
     greeting_tokens: int = UNKNOWN
     """What it counts for a prompt of one word."""
@@ -110,7 +108,7 @@ class Contact:
         await exchange.get(replica.session, url, LARGEST_LISTING, LISTING_TIMEOUT_NS)
         names = [] if exchange.failure else _model_names(exchange.body)
         # With --model, a server that can be reached need not list anything.
-        if names or (is_named and exchange.stamps.connected_ns >= 0):
+        if names or (is_named and exchange.connected_ns >= 0):
             return names
         if exchange.failure and exchange.status not in (404, 405):
             raise self._error(url, exchange)
@@ -150,15 +148,19 @@ class Contact:
                 f"{replica.url} refuses {name} ({refusal.sentence(self._key)}), so it is not sent and "
                 f"{_WITHOUT[name]}"
             )
-        await self._note_closing(replica, exchange)
+        self._note_closing(replica, exchange)
         # A line's own "dimensions" says nothing of the model's.
         return bodies if "dimensions" in prompts.first_fields else replace(bodies, width=exchange.reply.width)
 
-    async def _note_closing(self, replica: Replica, exchange: Exchange) -> None:
-        socket = exchange.stamps.socket
-        if not exchange.failure and exchange.saw_end and socket and socket.fileno() < 0:
-            await replica.session.close()
-            replica.session, replica.reuses = self._open_session(replica.url, reuses=False), False
+    def _note_closing(self, replica: Replica, exchange: Exchange) -> None:
+        if (
+            not exchange.failure
+            and exchange.saw_end
+            and exchange.connection
+            and exchange.connection.is_closed
+        ):
+            replica.session.close()
+            replica.session.reuses = False
 
     async def _negotiate(
         self, replica: Replica, bodies: Bodies, prompt: Prompt
@@ -195,7 +197,7 @@ class Contact:
     def _error(self, url: str, exchange: Exchange, advice: str = "") -> NpubenchError:
         failure = exchange.failure
         assert failure
-        is_connected = exchange.stamps.connected_ns >= 0
+        is_connected = exchange.connected_ns >= 0
         is_silent = is_connected and failure.cause is FailureCause.TIMEOUT
         if exchange.status in (401, 403):
             advice = self._key.advice(url)

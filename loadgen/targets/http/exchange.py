@@ -1,148 +1,193 @@
 """One request and its reply, with the times of both."""
 
 import asyncio
-import contextlib
-from collections.abc import Coroutine
-from typing import Any
-
-import aiohttp
-from aiohttp.http import HttpProcessingError
+from collections.abc import Callable
 
 from ....native.log import FailureCause
 from ....units import format_duration
 from .bodies import Asked
-from .connections import connection_failure, current_stamps
+from .connection_failures import connection_failure
+from .departure import Departure
 from .failures import LONGEST_ERROR_BODY, RequestError, message_in_body
 from .reply import UNKNOWN, Reply
+from .response import Response
 from .selector import now_ns
-from .stamps import Stamps
+from .session import Session
 
 # The body's end follows [DONE] at once. Waiting for it lets the connection serve the next request.
-_AFTER_DONE_S = 0.05
-_ERROR_BODY_S = 2.0
-_NETWORK_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
+_AFTER_DONE_NS = 50 * 10**6
+_ERROR_BODY_NS = 2 * 10**9
+OnEnd = Callable[["Exchange"], None]
 
 
-class Exchange:
+class Exchange(Departure):
     """What goes wrong is left in `failure` and never raised, so no traceback can hold a header."""
 
     def __init__(self, reply: Reply) -> None:
-        self.taken_ns = now_ns()
-        self.stamps = Stamps()
+        super().__init__()
         self.status = self.headers_ns = UNKNOWN
         self.lag_ns = 0
         self.reply = reply
         self.body = b""  # of a GET, or of an error
         self.saw_end = False  # of the reply's body, so its connection was not closed from this side
         self.failure: RequestError | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._has_expired = False
+        self.fault: Exception | None = None  # of npubench's own
+        self._response = Response()
+        self._asked = Asked()
+        self._most_bytes = 0  # of `body`; with none, the body is the reply's
+        self._is_streaming = False  # the reply is being fed
+        self._arrived_ns = UNKNOWN  # the latest read's
+        self._on_end: OnEnd | None = None
 
-    async def post(
-        self, session: aiohttp.ClientSession, url: str, body: bytes, asked: Asked, timeout_ns: int
+    def start(
+        self,
+        session: Session,
+        url: str,
+        body: bytes,
+        asked: Asked,
+        due_ns: int,
+        timeout_ns: int,
+        on_end: OnEnd,
     ) -> None:
-        await self._guarded(self._post(session, url, body, asked), timeout_ns)
+        """Posts it when it is due. `on_end` is called once, unless it is abandoned, and perhaps at once."""
+        self._asked = asked
+        self._begin(session, session.request(url, body, asked.headers), due_ns, timeout_ns, on_end)
 
-    async def get(self, session: aiohttp.ClientSession, url: str, most_bytes: int, timeout_ns: int) -> None:
-        await self._guarded(self._get(session, url, most_bytes), timeout_ns)
+    async def post(self, session: Session, url: str, body: bytes, asked: Asked, timeout_ns: int) -> None:
+        self._asked = asked
+        await self._complete(session, session.request(url, body, asked.headers), timeout_ns)
 
-    async def _guarded(self, work: Coroutine[Any, Any, None], timeout_ns: int) -> None:
-        current_stamps.set(self.stamps)
-        if timeout_ns:
-            self._expire_in(timeout_ns / 1e9)
-        try:
-            await work
-        except RequestError as failure:
-            self.failure = RequestError(failure.cause, failure.what, failure.quote, failure.advice)
-        except _NETWORK_ERRORS as error:
-            self.failure = connection_failure(error) if self.status == UNKNOWN else self.reply.cut_off()
-        except asyncio.CancelledError:
-            if not self._has_expired:
-                raise
-            self.failure = self._timed_out(timeout_ns)
-        finally:
-            if self._timer:
-                self._timer.cancel()
+    async def get(self, session: Session, url: str, most_bytes: int, timeout_ns: int) -> None:
+        self._most_bytes = most_bytes
+        await self._complete(session, session.request(url, None), timeout_ns)
 
-    def _expire_in(self, seconds: float) -> None:
-        """Cancels this task then. asyncio.timeout does the same from Python 3.11 on."""
-        task = asyncio.current_task()
-        assert task
+    def abandon(self) -> None:
+        """Closing a request's connection makes the server drop it too."""
+        if self._on_end:
+            self._release()
 
-        def expire() -> None:
-            self._has_expired = True
-            task.cancel()
+    def crash(self, error: Exception) -> None:
+        self.fault = error
+        self._end(None)
 
-        if self._timer:
-            self._timer.cancel()
-        self._timer = task.get_loop().call_later(seconds, expire)
-
-    async def _get(self, session: aiohttp.ClientSession, url: str, most_bytes: int) -> None:
-        async with session.get(url, allow_redirects=False) as response:
-            await self._check_status(response)
-            await self._read_body(response, most_bytes)
-
-    async def _post(self, session: aiohttp.ClientSession, url: str, body: bytes, asked: Asked) -> None:
-        async with session.post(url, data=body, headers=asked.headers, allow_redirects=False) as response:
-            await self._check_status(response)
-            self.reply.begin(response.headers, asked.expected)
-            try:
-                await self._read_reply(response.content)
-            except _NETWORK_ERRORS:
-                if not (self.reply.is_finished or self.reply.is_done):
-                    raise
-            except asyncio.CancelledError:
-                if not (self._has_expired and self.reply.is_done):
-                    raise
-        self.reply.end()
-
-    async def _read_reply(self, content: aiohttp.StreamReader) -> None:
-        # A read wakes this task before the loop can read that socket again, so the stamps are these bytes'.
-        stamps, reply = self.stamps, self.reply
-        while not reply.is_done and (received := await content.readany()):
-            chunks = reply.feed(received, stamps.arrived_ns)
-            if chunks and reply.reads == 1 and stamps.socket:
-                stamps.socket.set_urgent(False)
-            # The stamp is the last packet's. Any chunk before it is only known to have come since `earliest`.
-            lag_ns = stamps.read_ns - stamps.arrived_ns
-            if chunks > 1 or not stamps.is_exact:
-                lag_ns = max(lag_ns, stamps.read_ns - stamps.earliest_ns)
-            if lag_ns > self.lag_ns:
-                self.lag_ns = lag_ns
-        if not content.at_eof():
-            self._expire_in(_AFTER_DONE_S)
-            while await content.readany():
-                pass
-        self.saw_end = True
-
-    async def _check_status(self, response: aiohttp.ClientResponse) -> None:
-        if self.stamps.arrived_ns < 0:
-            raise RuntimeError("this asyncio or aiohttp reads its sockets in a way that cannot be timed")
-        self.status, self.headers_ns = response.status, self.stamps.arrived_ns
-        if 200 <= self.status < 300:
+    def receive(self, data: bytes, stamp_ns: int, read_ns: int) -> None:
+        floor_ns = self._arrived_ns
+        if floor_ns < 0 and (floor_ns := self.sent_ns) < 0:
+            self._let_go()  # nothing was asked, so it is out of step
             return
-        what = f"HTTP {self.status}"
-        if location := self.status < 400 and response.headers.get("Location"):
-            advice = "redirects are not followed: if you trust that address, give it as the target"
-            raise RequestError(FailureCause.STATUS, f"{what} redirects to", location, advice)
-        self._expire_in(_ERROR_BODY_S)
+        # A stamp is out of these bounds only if the wall clock was set meanwhile.
+        at_ns = read_ns if stamp_ns > read_ns else stamp_ns if stamp_ns > floor_ns else floor_ns
+        self._arrived_ns, response, reply = at_ns, self._response, self.reply
+        body = response.feed(data)
         try:
-            with contextlib.suppress(*_NETWORK_ERRORS):
-                await self._read_body(response, LONGEST_ERROR_BODY)
-        except asyncio.CancelledError:
-            if not self._has_expired:
-                raise
-        raise RequestError(FailureCause.STATUS, what, message_in_body(self.body) or response.reason or "")
+            if not self._is_streaming:
+                self._receive_other(body)
+            if body and self._is_streaming:
+                chunks = reply.feed(body, at_ns)
+                if chunks and reply.reads == 1 and self.connection:
+                    self.connection.set_urgent(False)
+                # The stamp is the last packet's. Any chunk before it came since the socket was last empty.
+                if chunks > 1 or at_ns == read_ns:
+                    at_ns = min(at_ns, max(self._selector.idle_at_ns, floor_ns))
+                if read_ns - at_ns > self.lag_ns:
+                    self.lag_ns = read_ns - at_ns
+                if reply.is_done:
+                    self._is_streaming = False
+                    self._set_timer(read_ns + _AFTER_DONE_NS, self._expire)
+        except RequestError as failure:
+            self._end(failure)
+            return
+        if response.is_whole or response.flaw:
+            self._end_body(is_whole=response.is_whole)
 
-    async def _read_body(self, response: aiohttp.ClientResponse, most_bytes: int) -> None:
-        while len(self.body) < most_bytes and (received := await response.content.readany()):
-            self.body += received
+    def _receive_other(self, body: bytes) -> None:
+        """The head, and any body that is not the reply's."""
+        if self.status == UNKNOWN and self._response.status != UNKNOWN:
+            self._take_head()
+        if self._most_bytes:
+            self.body += body
+            if len(self.body) >= self._most_bytes:
+                self._end_body(is_whole=True)
 
-    def _timed_out(self, timeout_ns: int) -> RequestError:
-        if self.stamps.connected_ns < 0:
-            state = "no connection"
-        elif self.reply.chunk_ns:
-            state = "the reply had not ended"
+    def _take_head(self) -> None:
+        self.status, self.headers_ns = self._response.status, self._arrived_ns
+        if not 200 <= self.status < 300:
+            if location := self.status < 400 and self._response.headers.get("Location"):
+                advice = "redirects are not followed: if you trust that address, give it as the target"
+                raise RequestError(FailureCause.STATUS, f"HTTP {self.status} redirects to", location, advice)
+            self._most_bytes = LONGEST_ERROR_BODY
+            self._set_timer(now_ns() + _ERROR_BODY_NS, self._expire)
+        elif not self._most_bytes:
+            self.reply.begin(self._response.headers, self._asked.expected)
+            self._is_streaming = True
+
+    def _break_off(self, error: OSError | None) -> None:
+        if self.status == UNKNOWN:
+            self._end(connection_failure(error, was_connected=self.connected_ns >= 0))
         else:
-            state = "no text had come"
-        return RequestError(FailureCause.TIMEOUT, f"timed out: {state} after {format_duration(timeout_ns)}")
+            self._end_body(is_whole=error is None and self._response.ends_at_close)
+
+    def _expire(self) -> None:
+        if self.reply.is_done or not (self.status == UNKNOWN or 200 <= self.status < 300):
+            self._end_body(is_whole=False)
+            return
+        if self.connected_ns < 0:
+            state = "no connection"
+        else:
+            state = "the reply had not ended" if self.reply.chunk_ns else "no text had come"
+        after = format_duration(self._timeout_ns)
+        self._end(RequestError(FailureCause.TIMEOUT, f"timed out: {state} after {after}"))
+
+    def _end_body(self, *, is_whole: bool) -> None:
+        if not self._on_end:
+            return
+        reply, failure = self.reply, None
+        if self.status == UNKNOWN:
+            failure = RequestError(FailureCause.MALFORMED, "the reply is not HTTP", self._response.flaw)
+        elif not 200 <= self.status < 300:
+            said = message_in_body(self.body) or self._response.reason.decode(errors="replace")
+            failure = RequestError(FailureCause.STATUS, f"HTTP {self.status}", said)
+        elif not (is_whole or reply.is_finished or reply.is_done):
+            failure = reply.cut_off()
+        elif not self._most_bytes:
+            self.saw_end = is_whole
+            try:
+                reply.end()
+            except RequestError as error:
+                self._end(error)
+                return
+        self._end(failure)
+
+    def _begin(self, session: Session, request: bytes, due_ns: int, timeout_ns: int, on_end: OnEnd) -> None:
+        self._on_end = on_end
+        session.selector.users.add(self)
+        self._depart(session, request, due_ns, timeout_ns)
+
+    async def _complete(self, session: Session, request: bytes, timeout_ns: int) -> None:
+        has_ended = asyncio.Event()
+        try:
+            self._begin(session, request, 0, timeout_ns, lambda _: has_ended.set())
+            await has_ended.wait()
+        finally:
+            self.abandon()
+        if self.fault:
+            raise self.fault
+
+    def _end(self, failure: RequestError | None) -> None:
+        if on_end := self._on_end:
+            if failure:  # a copy has no traceback
+                self.failure = RequestError(failure.cause, failure.what, failure.quote, failure.advice)
+            self._release()
+            on_end(self)
+
+    def _release(self) -> None:
+        self._on_end, self._is_streaming, self._selector.yields = None, False, True
+        self._selector.users.discard(self)
+        self._stop_waiting()
+        self._response.close()
+        if connection := self.connection:
+            is_clean = self._response.keeps_alive and not (connection.unsent or connection.is_closed)
+            if is_clean and self._session.reuses:
+                self._session.keep(connection)
+            else:
+                connection.close()

@@ -22,15 +22,15 @@ def count_by_events(reply: Reply, limit: int) -> tuple[int, int]:
 def succeeded(
     order: Order, exchange: Exchange, count: tuple[int, int], greeting_tokens: int, key: ApiKey
 ) -> Outcome:
-    reply, stamps, start_ns = exchange.reply, exchange.stamps, order.due_ns
+    reply, start_ns = exchange.reply, order.due_ns
     if stopped_early(reply, order.asked.least):
         reply.finish = Finish.EARLY
     if order.is_closed_loop:
         # With no schedule to fall behind, the client's time before sending is no part of a latency.
-        start_ns = max(stamps.sent_ns - stamps.waited_ns, exchange.taken_ns, start_ns)
+        start_ns = max(exchange.sent_ns - exchange.waited_ns, exchange.taken_ns, start_ns)
     outcome = _stages(order, exchange, start_ns)
     outcome.tokens, outcome.counted_by = count
-    chunk_ns, outcome.reads, outcome.early_tokens = pace_of(reply, outcome.tokens, stamps.sent_ns)
+    chunk_ns, outcome.reads, outcome.early_tokens = pace_of(reply, outcome.tokens, exchange.sent_ns)
     outcome.chunk_ns = array("q", [ns - start_ns for ns in chunk_ns]).tobytes()
     outcome.end_ns = reply.end_ns - start_ns
     outcome.was_prompt_cut = was_prompt_cut(reply, order.asked.least_input, greeting_tokens)
@@ -48,12 +48,12 @@ def failed(order: Order, exchange: Exchange, key: ApiKey) -> Outcome:
 
 
 def _stages(order: Order, exchange: Exchange, start_ns: int) -> Outcome:
-    reply, stamps = exchange.reply, exchange.stamps
-    times = (exchange.taken_ns, stamps.connected_ns, stamps.sent_ns, exchange.headers_ns)
+    reply = exchange.reply
+    times = (exchange.taken_ns, exchange.connected_ns, exchange.sent_ns, exchange.headers_ns)
     taken_ns, connected_ns, sent_ns, headers_ns = [
         UNKNOWN if ns < 0 else max(ns - start_ns, 0) for ns in times
     ]
-    unsent_ns = max(stamps.sent_ns - stamps.waited_ns - max(exchange.taken_ns, start_ns), 0)
+    unsent_ns = max(exchange.sent_ns - exchange.waited_ns - max(exchange.taken_ns, start_ns), 0)
     return Outcome(
         order.number,
         start_ns,

@@ -5,7 +5,7 @@ they were made before the first text, dividing by all of them gives a TPOT that 
 """
 
 import re
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from ....native.log import Finish
@@ -22,6 +22,7 @@ _NEGLIGIBLE = 0.02  # of the tokens: the estimate from text is no better
 _EVEN_PACE = 1.25  # between the quartiles of the gaps
 _BYTES_TOLERANCE = 0.1  # of the tokens
 _UNSTREAMED_TOKENS = 2  # a swallowed <think>, and the end mark
+_LONGEST_REMEMBERED, _MOST_REMEMBERED = 24, 50_000
 
 
 class Pace(NamedTuple):
@@ -33,9 +34,25 @@ class Pace(NamedTuple):
     """How many besides the first had been made when it came."""
 
 
-class _Arrival(NamedTuple):
-    at_ns: int
-    tokens: float
+class _Arrivals(NamedTuple):
+    """Events that held tokens, in order."""
+
+    at_ns: list[int]
+    tokens: list[float]
+
+
+class _Estimates(dict[str, float]):
+    """The tokens in a text. Nearly every text is one entry of a vocabulary, and is remembered."""
+
+    def __missing__(self, text: str) -> float:
+        pieces = len(_PIECE.findall(text))
+        tokens = pieces * _MOST_TOKENS_PER_PIECE if pieces > 1 else 1
+        if len(text) <= _LONGEST_REMEMBERED and len(self) < _MOST_REMEMBERED:
+            self[text] = tokens
+        return tokens
+
+
+_tokens_in = _Estimates().__getitem__
 
 
 def most_tokens_seen(reply: Reply) -> float:
@@ -45,9 +62,9 @@ def most_tokens_seen(reply: Reply) -> float:
 
 def pace_of(reply: Reply, tokens: int, sent_ns: int) -> Pace:
     arrivals, blanks_first = _arrivals(reply, tokens)
-    first_ns = arrivals[0].at_ns
+    first_ns = arrivals.at_ns[0]
     chunk_ns = [first_ns, *reply.chunk_ns] if blanks_first or not reply.chunk_ns else reply.chunk_ns
-    reads = len({arrival.at_ns for arrival in arrivals})
+    reads = len(set(arrivals.at_ns))
     if tokens == 1:
         return Pace(chunk_ns, reads, 0)
 
@@ -63,7 +80,7 @@ def pace_of(reply: Reply, tokens: int, sent_ns: int) -> Pace:
         timed = min(tokens - reply.tokens_at_first_text, max(fewest, _steps(later, first_ns, span_ns)))
     elif later:
         timed = max(fewest, _steps(later, first_ns, span_ns), 1)
-    elif tokens == 2 and len(arrivals) == 1 and reply.finish in (Finish.STOP, Finish.EARLY):
+    elif tokens == 2 and len(arrivals.at_ns) == 1 and reply.finish in (Finish.STOP, Finish.EARLY):
         timed = span_ns > 0  # one word and its end mark
     else:
         timed = fewest if fewest * 2 > tokens - 1 else 0
@@ -73,36 +90,34 @@ def pace_of(reply: Reply, tokens: int, sent_ns: int) -> Pace:
     return Pace(chunk_ns, max(reads, 2), early if early > tokens * _NEGLIGIBLE else 0)
 
 
-def _steps(later: list[_Arrival], first_ns: int, span_ns: int) -> float:
+def _steps(later: _Arrivals, first_ns: int, span_ns: int) -> float:
     """How many tokens the whole span holds, at the pace of those that were seen."""
-    return sum(arrival.tokens for arrival in later) * span_ns / (later[-1].at_ns - first_ns)
+    return sum(later.tokens) * span_ns / (later.at_ns[-1] - first_ns)
 
 
-def _arrivals(reply: Reply, tokens: int) -> tuple[list[_Arrival], bool]:
-    """The events that held tokens, in order; and whether the first of them had no text."""
-    texts = _texts(reply, tokens)
-    first_text_ns = texts[0].at_ns if texts else reply.end_ns + 1
-    seen = sorted(texts + [_Arrival(ns, 1) for ns in reply.blank_ns if first_text_ns <= ns <= reply.end_ns])
+def _arrivals(reply: Reply, tokens: int) -> tuple[_Arrivals, bool]:
+    """With whether the first of them had no text."""
+    count = _tokens_by_bytes if _has_byte_tokens(reply, tokens) else _tokens_in
+    seen_ns, counts = reply.chunk_ns, list(map(count, reply.texts))
+    first_text_ns = seen_ns[0] if seen_ns else reply.end_ns + 1
+    if among := [(ns, 1.0) for ns in reply.blank_ns if first_text_ns <= ns <= reply.end_ns]:
+        merged = sorted([*zip(seen_ns, counts, strict=True), *among])
+        seen_ns, counts = [ns for ns, _ in merged], [each for _, each in merged]
     # An empty event may also be a sign of life, so it is a token only if the count and the pace say so.
-    missing = tokens - round(sum(arrival.tokens for arrival in seen))
+    missing = tokens - round(sum(counts))
     blanks = [ns for ns in reply.blank_ns if ns < first_text_ns][-missing:] if missing > 0 else []
-    if blanks and len(blanks) < missing - _UNSTREAMED_TOKENS and len(seen) < 2:
+    if blanks and len(blanks) < missing - _UNSTREAMED_TOKENS and len(seen_ns) < 2:
         blanks = []
-    if blanks and len(seen) > 1:
-        usual_gap_ns = (seen[-1].at_ns - first_text_ns) / (len(seen) - 1)
+    if blanks and len(seen_ns) > 1:
+        usual_gap_ns = (seen_ns[-1] - first_text_ns) / (len(seen_ns) - 1)
         if first_text_ns - blanks[0] > 3 * usual_gap_ns * len(blanks):
             blanks = []
-    return [_Arrival(ns, 1) for ns in blanks] + seen or [_Arrival(reply.end_ns, 1)], bool(blanks)
-
-
-def _texts(reply: Reply, tokens: int) -> list[_Arrival]:
-    count = _tokens_by_bytes if _has_byte_tokens(reply, tokens) else _tokens_in
-    return list(map(_Arrival, reply.chunk_ns, map(count, reply.texts)))
+    return _Arrivals(blanks + seen_ns or [reply.end_ns], [1.0] * len(blanks) + counts or [1]), bool(blanks)
 
 
 def _has_byte_tokens(reply: Reply, tokens: int) -> bool:
     """A token can be part of a character. Assumed without evidence, that would hide those held back."""
-    foreign = [text for text in reply.texts if not text.isascii()]
+    foreign = list(filterfalse(str.isascii, reply.texts))
     if not foreign or _opened_before(reply, reply.chunk_ns[0]):
         return False
     if abs(sum(map(_tokens_by_bytes, reply.texts)) - tokens) <= tokens * _BYTES_TOLERANCE:
@@ -115,11 +130,6 @@ def _has_byte_tokens(reply: Reply, tokens: int) -> bool:
     return len(foreign) < len(reply.texts) or not is_even
 
 
-def _tokens_in(text: str) -> float:
-    pieces = len(_PIECE.findall(text))
-    return pieces * _MOST_TOKENS_PER_PIECE if pieces > 1 else 1
-
-
 def _tokens_by_bytes(text: str) -> float:
     return _tokens_in(text) if text.isascii() else len(text.encode(errors="replace"))
 
@@ -128,9 +138,9 @@ def _opened_before(reply: Reply, at_ns: int) -> bool:
     return 0 <= reply.opened_ns < at_ns - 4 * _FASTEST_STEP_NS
 
 
-def _after_first_burst(arrivals: list[_Arrival], mean_gap_ns: float) -> list[_Arrival]:
-    longest_ns = min(mean_gap_ns * _BURST_SHARE, 2 * _FASTEST_STEP_NS)
-    for place in range(1, len(arrivals)):
-        if arrivals[place].at_ns - arrivals[place - 1].at_ns > longest_ns:
-            return arrivals[place:]
-    return []
+def _after_first_burst(arrivals: _Arrivals, mean_gap_ns: float) -> _Arrivals | None:
+    longest_ns, at_ns = min(mean_gap_ns * _BURST_SHARE, 2 * _FASTEST_STEP_NS), arrivals.at_ns
+    for place in range(1, len(at_ns)):
+        if at_ns[place] - at_ns[place - 1] > longest_ns:
+            return _Arrivals(at_ns[place:], arrivals.tokens[place:])
+    return None

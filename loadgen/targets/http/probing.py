@@ -96,7 +96,7 @@ class ProbedServer(HttpSystem):
                 await asyncio.sleep(_SETTLING_S)
 
     def _row(self, exchange: Exchange, prompt: Prompt, asked_tokens: int) -> tuple[int, ...]:
-        reply, sent_ns = exchange.reply, exchange.stamps.sent_ns
+        reply, sent_ns = exchange.reply, exchange.sent_ns
         inputs = reply.input_tokens if reply.input_tokens >= prompt.least_tokens else asked_tokens
         outputs = reply.output_tokens if reply.output_tokens > 0 else max(len(reply.chunk_ns), 1)
         pace = pace_of(reply, outputs, sent_ns)

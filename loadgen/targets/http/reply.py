@@ -59,6 +59,10 @@ class Reply(ABC):
     def take(self, found: Any) -> None:
         """A value of the wrong type raises whatever using it does, which costs nothing when all is well."""
 
+    def take_usual(self, event: str) -> bool:
+        """A short cut for the commonest event, to the same effect. False leaves it to `take`."""
+        return False
+
     def check_output(self) -> None:
         if not self.data:
             raise RequestError(FailureCause.EMPTY, "the reply held no output")
@@ -112,7 +116,7 @@ class Reply(ABC):
                 text = data.decode().strip()
                 if text == "[DONE]":
                     self.is_done = True
-                elif text:
+                elif text and not self.take_usual(text):
                     event, length = _decode(text)
                     if length < len(text):
                         raise ValueError("there is more after the JSON")

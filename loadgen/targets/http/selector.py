@@ -1,102 +1,142 @@
-"""The order in which the event loop does its work: sending, then first tokens, then the other reads.
+"""Serves the client's sockets and timers from inside asyncio's wait, where a read costs no turn of its loop.
 
-A server sends a token to every stream at once, and the kernel stamps those bytes as they come. A request that
-falls due meanwhile needs several turns of the loop to go out, and a usual turn reads every ready socket.
-A first token cannot wait either: once the second has come, the kernel keeps only that one's stamp.
+The order is: what is due to be sent, then handshakes and first tokens, then the other reads. A server sends a
+token to every stream at once, and the kernel stamps those bytes as they come, so they can wait. A first token
+cannot: once the second has come, the kernel keeps only that one's stamp.
 """
 
-import contextlib
 import select
 import selectors
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from _typeshed import FileDescriptorLike
+from ....native.requests import Alarm
+from .timers import NEVER, Timers
 
 now_ns = partial(time.clock_gettime_ns, time.CLOCK_MONOTONIC_RAW)
 
 _LONGEST_BUSY_SLEEP_S = 0.001
-_SOCKETS_PER_TURN = 4
-_MOST_TURNS_HELD = 8
-_EPOLL_MASKS = {selectors.EVENT_READ: select.EPOLLIN, selectors.EVENT_WRITE: select.EPOLLOUT}
+_SOCKETS_PER_TURN = 8
+_SPIN_NS = 100_000  # about what waking from sleep takes
+_OFFSET_LIFE_NS = 2_000_000  # NTP slews the wall clock by at most 1 us in this time
+_LONGEST_CLOCK_READ_NS = 5_000
 
-Event = tuple[selectors.SelectorKey, int]
+
+class User(Protocol):
+    def crash(self, error: Exception) -> None:
+        """A handler or a timer has raised this, which is a fault of npubench's."""
 
 
 class PacedSelector(selectors.EpollSelector):
-    """Hands ready sockets over a few at a time, and knows when it last saw them idle."""
+    """A handler may be called when its socket is not ready."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.is_busy = False  # requests are in flight
-        self.start_request: Callable[[], bool] = lambda: False  # says whether one was due
+        self.timers = Timers()
+        self.users: set[User] = set()  # the requests in flight
         self.idle_at_ns = 0  # what is being read now had not come by then
-        self._polled_ns = 0
-        self._turns_held = 0
-        self._ready: list[Event] = []
-        self._urgent = select.epoll()
-        self._urgent_for: dict[int, int] = {}
-        self._has_started = False
+        self.wall_offset_ns = 0  # how far the wall clock, which the kernel stamps by, is ahead of the run's
+        self.yields = False  # set by a handler that may have given asyncio something to do
+        self._polled_ns = self._offset_until_ns = 0
+        self._backlog: list[tuple[int, int]] = []
+        self._alarm, self._alarm_ns = Alarm(), NEVER
+        self._all, self._urgent = select.epoll(), select.epoll()
+        self._handlers: dict[int, Callable[[], None]] = {}
+        self._urgent_ones: set[int] = set()
+        self.watch(self._alarm.descriptor, self._silence_alarm)
+        self.watch(self.fileno(), self._yield)
 
-    def select(self, timeout: float | None = None) -> list[Event]:
-        # asyncio passes 0 when it has callbacks to run.
-        if timeout == 0 and self._turns_held < _MOST_TURNS_HELD:
-            self._turns_held += 1
-            return []
-        self._turns_held = 0
-        is_fresh = not self._ready
-        if is_fresh:
-            self._ready = self._poll(timeout)
-        # Sending and reading alternate, so that a burst of requests cannot keep the replies waiting.
-        self._has_started = bool(self._ready) and not self._has_started and self.start_request()
-        if self._has_started:
-            return []
-        if is_fresh and len(self._ready) <= _SOCKETS_PER_TURN:
-            turn, self._ready = self._ready, []
-            return turn
-        # Those whose registration has changed are left to the next poll. None is handed over twice in a turn.
-        current = self.get_map()
-        events = {}
-        for descriptor, _ in self._urgent.poll(0, _SOCKETS_PER_TURN):
-            if (key := current.get(descriptor)) and key.events == self._urgent_for[descriptor]:
-                events[descriptor] = (key, key.events)
-        for event in self._ready[:_SOCKETS_PER_TURN]:
-            if current.get(event[0].fd) is event[0]:
-                events[event[0].fd] = event
-        del self._ready[:_SOCKETS_PER_TURN]
-        return list(events.values())
+    def watch(self, descriptor: int, handler: Callable[[], None], *, writes: bool = False) -> None:
+        """Until `forget`, or until it is watched in another way. It starts out urgent."""
+        events = select.EPOLLIN | select.EPOLLOUT if writes else select.EPOLLIN
+        (self._all.modify if descriptor in self._handlers else self._all.register)(descriptor, events)
+        self._handlers[descriptor] = handler
+        (self._urgent.modify if descriptor in self._urgent_ones else self._urgent.register)(
+            descriptor, events
+        )
+        self._urgent_ones.add(descriptor)
 
-    def set_urgent(self, descriptor: int, event: int) -> None:
-        """Hands a socket over out of turn for EVENT_READ or EVENT_WRITE. 0 ends that, as closing it does."""
-        self._urgent_for[descriptor] = event
-        with contextlib.suppress(OSError, ValueError):
+    def set_urgent(self, descriptor: int, is_urgent: bool) -> None:
+        """An urgent socket is read out of turn."""
+        if is_urgent and descriptor not in self._urgent_ones:
+            self._urgent.register(descriptor, select.EPOLLIN)
+            self._urgent_ones.add(descriptor)
+        elif not is_urgent and descriptor in self._urgent_ones:
             self._urgent.unregister(descriptor)
-        if event:
-            with contextlib.suppress(OSError, ValueError):
-                self._urgent.register(descriptor, _EPOLL_MASKS[event])
+            self._urgent_ones.remove(descriptor)
 
-    def register(self, fileobj: "FileDescriptorLike", events: int, data: Any = None) -> selectors.SelectorKey:
-        """A new socket is urgent: asyncio waits on it to connect, and then for TLS's handshake."""
-        key = super().register(fileobj, events, data)
-        if events in _EPOLL_MASKS:
-            self.set_urgent(key.fd, events)
-        return key
+    def forget(self, descriptor: int) -> None:
+        """Before it is closed, as a forked child's copy would keep it in the epoll."""
+        if self._handlers.pop(descriptor, None):
+            self._all.unregister(descriptor)
+            self.set_urgent(descriptor, False)
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        self.yields = False
+        try:
+            self._serve(NEVER if timeout is None else now_ns() + int(timeout * 1e9))
+        except Exception as error:
+            for user in list(self.users):
+                user.crash(error)
+        return super().select(0)
 
     def close(self) -> None:
+        self._all.close()
         self._urgent.close()
+        self._alarm.close()
         super().close()
 
-    def _poll(self, timeout: float | None) -> list[Event]:
-        # Short sleeps tell a quiet server from a client that was not being run.
-        if self.is_busy and (timeout is None or timeout > _LONGEST_BUSY_SLEEP_S):
-            timeout = _LONGEST_BUSY_SLEEP_S
-        before_ns = now_ns()
-        ready = super().select(timeout)
-        self.idle_at_ns = self._polled_ns
-        self._polled_ns = before_ns if ready else min(now_ns(), before_ns + int((timeout or 0) * 1e9))
-        if len(ready) > _SOCKETS_PER_TURN:
-            ready.sort(key=lambda event: event[1] == selectors.EVENT_READ)
-        return ready
+    def _serve(self, end_ns: int) -> None:
+        """Runs for every token, so it calls little."""
+        handlers, timers, poll = self._handlers, self.timers, self._all.poll
+        while True:
+            at_ns = now_ns()
+            if at_ns >= timers.next_ns:
+                timers.fire(at_ns)
+                self.yields = True
+            if self._backlog:
+                ready = self._next_turn()
+            else:
+                if self.yields or at_ns >= end_ns or at_ns >= timers.next_ns - _SPIN_NS:
+                    wait_s = 0.0
+                else:
+                    if self._alarm_ns > timers.next_ns:
+                        self._alarm_ns = timers.next_ns
+                        self._alarm.set(timers.next_ns - _SPIN_NS - at_ns)
+                    # Short sleeps tell a quiet server from a client that was not being run.
+                    wait_s = _LONGEST_BUSY_SLEEP_S if self.users else min((end_ns - at_ns) / 1e9, 3600)
+                ready = poll(wait_s, len(handlers))
+                self.idle_at_ns = self._polled_ns
+                self._polled_ns = at_ns if ready else min(now_ns(), at_ns + int(wait_s * 1e9))
+                if len(ready) > _SOCKETS_PER_TURN:
+                    self._backlog = ready[::-1]
+                    continue
+            if at_ns > self._offset_until_ns:
+                self._compare_clocks()
+            for descriptor, _ in ready:
+                if handler := handlers.get(descriptor):
+                    handler()
+            if self.yields or at_ns >= end_ns:
+                return
+
+    def _next_turn(self) -> list[tuple[int, int]]:
+        turn = self._urgent.poll(0, _SOCKETS_PER_TURN) + self._backlog[: -_SOCKETS_PER_TURN - 1 : -1]
+        del self._backlog[-_SOCKETS_PER_TURN:]
+        return turn
+
+    def _compare_clocks(self) -> None:
+        """Both must be read at one moment. If this thread is interrupted every time, the last try stands."""
+        for _ in range(5):
+            before_ns, wall_ns, after_ns = now_ns(), time.time_ns(), now_ns()
+            if after_ns - before_ns < _LONGEST_CLOCK_READ_NS:
+                break
+        self.wall_offset_ns, self._offset_until_ns = wall_ns - after_ns, after_ns + _OFFSET_LIFE_NS
+
+    def _silence_alarm(self) -> None:
+        self._alarm.set(0)
+        self._alarm_ns = NEVER
+
+    def _yield(self) -> None:
+        self.yields = True

@@ -1,7 +1,6 @@
 """The System that the load generator sees. Its work is done on the loop's thread."""
 
 import gc
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from .orders import OnOutcome, Sending
     from .sender import SenderSetup
 
-_OLDEST_AIOHTTP = (3, 12)  # for socket_factory
 # At Python's own threshold, collections walk the requests in flight, free nothing, and hold up sending for
 # over 10 ms at 256 streams. A request that succeeds leaves no garbage.
 _OBJECTS_PER_COLLECTION = 200_000
@@ -36,9 +34,12 @@ _OBJECTS_PER_COLLECTION = 200_000
 class HttpSystem(System):
     """Opening it makes first contact with every URL."""
 
+    lead_ns = 20 * 10**6
+    """How long before it is due a request is made ready: its body encoded, and its connection opened."""
+
     def __init__(self, endpoint: Endpoint, prompts: "Prompts") -> None:
-        _check_aiohttp()
-        from . import bodies, connections, loop_thread
+        _check_httptools()
+        from . import bodies, loop_thread, session
         from .metrics.watch import Metrics
 
         self._endpoint, self._prompts = endpoint, prompts
@@ -48,9 +49,9 @@ class HttpSystem(System):
         bodies.check_extra_body(endpoint.extra_body, self._api)
         self._key = ApiKey(endpoint.api_key_env, endpoint.urls)
         tls = tls_context(replace(endpoint, urls=endpoint.urls + endpoint.metrics_urls))
-        connections.allow_many_connections()
+        session.allow_many_connections()
 
-        self.native = self._queue = RequestQueue()
+        self.native = self._queue = RequestQueue(self.lead_ns)
         self._log: Log | None = None
         self._logged_causes: set[FailureCause] = set()
         self._loaded_at = (0, 0)
@@ -58,7 +59,7 @@ class HttpSystem(System):
         self._is_closed = False
         self._client: Client | None = None
         self._thread = loop_thread.LoopThread()
-        open_session = partial(connections.open_session, self._thread.selector, self._key, tls)
+        open_session = partial(session.Session, self._thread.selector, self._key, tls)
         self._contact = self._new_contact(open_session)
         try:
             self._thread.call(self._open())
@@ -98,7 +99,7 @@ class HttpSystem(System):
         from .sender import Route, SenderSetup
 
         routes = tuple(
-            Route(to.url, to.route, to.reuses, to.greeting_tokens) for to in self._contact.replicas
+            Route(to.url, to.route, to.session.reuses, to.greeting_tokens) for to in self._contact.replicas
         )
         return SenderSetup(self._endpoint, routes, self._bodies.api, self._key, self._prompts.tokenizer)
 
@@ -181,13 +182,13 @@ class HttpSystem(System):
         if self._client:
             await self._client.close()
         for replica in self._contact.replicas:
-            await replica.session.close()
+            replica.session.close()
 
 
-def _check_aiohttp() -> None:
+def _check_httptools() -> None:
     try:
-        import aiohttp
+        import httptools
     except ImportError:
         raise MissingExtraError("measuring an LLM server", "llm") from None
-    if tuple(map(int, re.findall(r"\d+", aiohttp.__version__)[:2])) < _OLDEST_AIOHTTP:
-        raise MissingExtraError(f"aiohttp {aiohttp.__version__} is too old, so measuring a server", "llm")
+    if not hasattr(httptools.HttpResponseParser, "set_dangerous_leniencies"):
+        raise MissingExtraError("httptools is too old, so measuring a server", "llm")

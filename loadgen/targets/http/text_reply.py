@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import msgspec
+
 from ....native.log import FailureCause, Finish
 from .deltas import answer_and_reasoning
 from .failures import RequestError
 from .key import ApiKey
 from .reply import UNKNOWN, Reply
+from .usual_event import decode_usual
 
 _FAILED_FINISHES = {
     **dict.fromkeys(("abort", "aborted", "cancelled", "canceled", "content_filter"), FailureCause.CUT_OFF),
@@ -43,6 +46,30 @@ class TextReply(Reply):
             self.end_ns = self._last_ns
         if reason:
             self._take_finish(reason)
+
+    def take_usual(self, event: str) -> bool:
+        if not self.chunk_ns:
+            return False
+        try:
+            usual = decode_usual(event)
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            return False
+        if delta := usual.choices[0].delta:
+            answer, reasoning = delta.content or "", delta.reasoning_content or delta.reasoning or ""
+            if reasoning and delta.reasoning not in (None, reasoning):
+                return False
+        else:
+            answer, reasoning = usual.choices[0].text or "", ""
+        if not (answer or reasoning):
+            return False
+        if usual.usage:
+            self._take_usage(usual.usage)
+        self.chunk_ns.append(self._last_ns)
+        self.texts.append(reasoning + answer)
+        self.end_ns = self._last_ns
+        if self.keeps_output:
+            self._keep(answer, reasoning)
+        return True
 
     def _keep(self, answer: str, reasoning: str) -> None:
         if answer:

@@ -51,7 +51,7 @@ class KServeContact(Contact):
             exchange = await self._send(replica, bodies, SampleNumbers()[0])
             if exchange.failure:
                 raise self._error(replica.route, exchange)
-            await self._note_closing(replica, exchange)
+            self._note_closing(replica, exchange)
             assert isinstance(exchange.reply, TensorsReply)
             wanted = _as_given(outputs, exchange.reply.outputs)
             kept.keep_first({each.name: exchange.reply.outputs[each.name] for each in wanted})
@@ -92,7 +92,7 @@ class KServeContact(Contact):
     async def _ask(self, replica: Replica, url: str, *, is_needed: bool = False) -> Any:
         exchange = Exchange(_Index(keeps_output=False))
         await exchange.get(replica.session, url, LARGEST_LISTING, LISTING_TIMEOUT_NS)
-        if exchange.failure and (is_needed or exchange.stamps.connected_ns < 0):
+        if exchange.failure and (is_needed or exchange.connected_ns < 0):
             raise self._error(url, exchange)
         try:
             return None if exchange.failure else json.loads(exchange.body)

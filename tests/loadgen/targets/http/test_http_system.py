@@ -1,4 +1,3 @@
-import asyncio
 import gc
 import resource
 import socket
@@ -15,6 +14,8 @@ from npubench.loadgen.engine.warm_up import warm_up
 from npubench.loadgen.rules.settings import Scenario, Settings
 from npubench.loadgen.targets.http.bodies import Bodies
 from npubench.loadgen.targets.http.reply import Reply
+from npubench.loadgen.targets.http.selector import now_ns
+from npubench.loadgen.targets.http.session import Session
 from npubench.native.log import CountedBy, FailureCause, Finish
 from npubench.native.log.kinds import field_names
 from npubench.native.requests import RequestRecord
@@ -85,7 +86,7 @@ def test_sending_late_is_latency_only_where_there_is_a_schedule(serve, connect, 
     make, made = Bodies.make, []
 
     def make_slowly(bodies, prompt):
-        time.sleep(0.05)
+        time.sleep(0.05 + system.lead_ns / 1e9)
         made.append(time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW))
         return make(bodies, prompt)
 
@@ -102,14 +103,12 @@ def test_sending_late_is_latency_only_where_there_is_a_schedule(serve, connect, 
 
 def test_a_slow_handshake_is_latency_in_a_closed_loop_too(serve, connect, runs, monkeypatch):
     system = connect(serve(lambda handler: handler.answer(Connection="close")), samples=1)
-    connect_socket = asyncio.SelectorEventLoop.sock_connect
+    start = Session.start
 
-    async def connect_slowly(*arguments):
-        for _ in range(100):
-            await asyncio.sleep(0.001)
-        await connect_socket(*arguments)
+    def start_slowly(session, dial):
+        session.selector.timers.add(now_ns() + 100 * MS, lambda: start(session, dial))
 
-    monkeypatch.setattr(asyncio.SelectorEventLoop, "sock_connect", connect_slowly)
+    monkeypatch.setattr(Session, "start", start_slowly)
     runs.outputs(system)
     assert runs.records("token_sample")[0]["first_token_ns"] > 90 * MS
 
@@ -257,12 +256,12 @@ def test_a_failed_request_brings_garbage_collection_back(scripted, connect, runs
     assert are_usual == [False, True, True]
 
 
-def test_a_missing_aiohttp_names_the_extra(serve, connect, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
+def test_a_missing_httptools_names_the_extra(serve, connect, monkeypatch):
+    monkeypatch.setitem(sys.modules, "httptools", None)
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[llm\]'"):
         connect(serve())
 
 
-def test_urls_are_parsed_without_aiohttp(tmp_path):
-    code = "import sys, npubench.loadgen.targets.http.endpoint; sys.exit('aiohttp' in sys.modules)"
+def test_urls_are_parsed_without_httptools(tmp_path):
+    code = "import sys, npubench.loadgen.targets.http.endpoint; sys.exit('httptools' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)

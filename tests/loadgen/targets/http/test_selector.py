@@ -1,10 +1,14 @@
 import selectors
 import socket
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
-from npubench.loadgen.targets.http.selector import PacedSelector
+from npubench.loadgen.targets.http.selector import PacedSelector, now_ns
+from npubench.loadgen.targets.http.timers import NEVER, Timers
+
+READY = 100
 
 
 @pytest.fixture
@@ -14,67 +18,92 @@ def selector():
 
 
 @pytest.fixture
-def pairs(selector):
-    """Forty readable sockets with their peers, and one that is not readable yet."""
+def done():
+    """The places of the sockets that were read, and whatever else a test notes, in order."""
+    return []
+
+
+@pytest.fixture
+def pairs(selector, done):
+    """Readable sockets with their peers, and a last one that is not readable yet."""
+
+    def read(place):
+        near = pairs[place][0]
+        near.recv(1, socket.MSG_DONTWAIT)
+        selector.set_urgent(near.fileno(), False)
+        done.append(place)
+
     with ExitStack() as stack:
-        pairs = [tuple(map(stack.enter_context, socket.socketpair())) for _ in range(41)]
-        for near, _ in pairs:
-            selector.register(near, selectors.EVENT_READ)
-            selector.set_urgent(near.fileno(), 0)
-        for _, far in pairs[:40]:
+        pairs = [tuple(map(stack.enter_context, socket.socketpair())) for _ in range(READY + 1)]
+        for place, (near, _) in enumerate(pairs):
+            selector.watch(near.fileno(), partial(read, place))
+            selector.set_urgent(near.fileno(), False)
+        for _, far in pairs[:READY]:
             far.send(b"x")
         yield pairs
 
 
-def read_turn(selector):
-    turn = [key.fileobj for key, _ in selector.select(1)]
-    for near in turn:
-        near.recv(1, socket.MSG_DONTWAIT)
-    return turn
-
-
-def test_every_ready_socket_is_handed_over_a_few_at_a_time(selector, pairs):
-    turns = [read_turn(selector) for _ in range(10)]
-    assert {len(turn) for turn in turns} == {4}
-    assert {near for turn in turns for near in turn} == {near for near, _ in pairs[:40]}
+def test_every_ready_socket_is_read_and_asyncio_is_not_kept_waiting(selector, pairs, done):
+    selector.select(0)
+    assert 0 < len(done) < READY / 4
+    selector.select(0.05)
+    assert done == list(range(READY))
 
 
 @pytest.mark.parametrize("is_urgent", [True, False])
-def test_only_an_urgent_socket_is_read_out_of_turn(selector, pairs, is_urgent):
-    near, far = pairs[40]
-    selector.set_urgent(near.fileno(), selectors.EVENT_READ)
-    selector.set_urgent(near.fileno(), selectors.EVENT_READ if is_urgent else 0)
-    read_turn(selector)
+def test_only_an_urgent_socket_is_read_out_of_turn(selector, pairs, done, is_urgent):
+    near, far = pairs[READY]
+    selector.set_urgent(near.fileno(), True)
+    selector.set_urgent(near.fileno(), is_urgent)
+    selector.select(0)
     far.send(b"x")
-    assert (near in read_turn(selector)) is is_urgent
+    selector.select(0)
+    assert (READY in done) is is_urgent
 
 
-def test_a_socket_that_was_dropped_meanwhile_is_not_handed_over(selector, pairs):
-    read_turn(selector)
+def test_a_socket_that_was_forgotten_meanwhile_is_not_read(selector, pairs, done):
+    selector.select(0)
+    done.clear()
     for near, _ in pairs:
-        selector.set_urgent(near.fileno(), selectors.EVENT_READ)
-        selector.unregister(near)
-    assert selector.select(1) == []
+        selector.set_urgent(near.fileno(), True)
+        selector.forget(near.fileno())
+    selector.select(0.01)
+    assert done == []
 
 
-def test_callbacks_go_first_but_cannot_starve_the_sockets(selector, pairs):
-    turns = [selector.select(0) for _ in range(20)]
-    assert not turns[0] and any(turns)
-
-
-def test_a_new_socket_connects_and_shakes_hands_out_of_turn(selector, pairs):
-    read_turn(selector)
+def test_what_asyncio_waits_for_is_handed_over_out_of_turn(selector, pairs, done):
+    selector.select(0)
     near, far = socket.socketpair()
     with near, far:
-        key = selector.register(near, selectors.EVENT_WRITE)
-        assert (key, selectors.EVENT_WRITE) in selector.select(1)
-        selector.unregister(near)
         key = selector.register(near, selectors.EVENT_READ)
-        assert key not in [key for key, _ in selector.select(1)]
         far.send(b"x")
-        assert (key, selectors.EVENT_READ) in selector.select(1)
+        assert selector.select(10) == [(key, selectors.EVENT_READ)]
+    assert len(done) < READY / 2
 
 
-def test_a_due_request_goes_first_and_a_burst_alternates_with_reads(selector, pairs):
-    selector.start_request = lambda: True
-    assert [len(read_turn(selector)) for _ in range(6)] == [0, 4, 0, 4, 0, 4]
+def test_what_is_due_goes_first_and_a_burst_alternates_with_reads(selector, pairs, done):
+    for _ in range(READY):
+        selector.timers.add(0, partial(done.append, "due"))
+    selector.select(10)
+    assert done[0] == "due" and done[-1] != "due" and done.count("due") < READY / 4
+
+
+def test_a_timer_wakes_it_and_never_early(selector, done):
+    for wait_ns in (50_000, 300_000, 2_500_000):
+        due_ns = now_ns() + wait_ns
+        selector.timers.add(due_ns, lambda: done.append(now_ns()))
+        selector.select(10)
+        assert due_ns <= done.pop() < due_ns + 5 * 10**9
+
+
+def test_timers_keep_their_order_through_cancellations(done):
+    timers = Timers()
+    numbers = [timers.add(place // 2, partial(done.append, place)) for place in range(2000)]
+    for place, number in enumerate(numbers):
+        if place % 100 > 1:
+            timers.cancel(number)
+    while timers.next_ns <= 500:
+        timers.fire(500)
+    assert done == [place for place in range(1002) if place % 100 <= 1]
+    timers.fire(10**6), timers.fire(10**6), timers.fire(10**6)
+    assert timers.next_ns == NEVER
