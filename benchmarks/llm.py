@@ -21,6 +21,7 @@ from .scripted.script import NUMBERED_FROM
 
 TTFT_MS, TOKEN_MS, TOKENS = 100, 25, 100
 SHORT_REQUESTS, LONG_REQUESTS = STREAMS, 4 * STREAMS
+MANY_STREAMS, SLOW_TOKENS, SLOW_TOKEN_MS = 10_000, 12, 1000
 PATIENCE_SECONDS = 600
 FROM_SENDING = "TTFT less its sending delay"
 
@@ -51,20 +52,37 @@ def figures() -> Iterator[Figure]:
     qps = STREAMS / (TTFT_MS + (TOKENS - 1) * TOKEN_MS) * 1000  # which keeps as many open on average
     open_loop = _run(Npubench(f"--qps {qps:.1f}"), LONG_REQUESTS)
     yield from _errors("Poisson arrivals", ["TTFT", FROM_SENDING, "TPOT"], open_loop, {})
+    yield from _many_streams()
+    floor = _plain_rate()
+    yield Figure(
+        "Token events per CPU second, against the floor",
+        f"{our_rate:,.0f}",
+        floor=f"{floor:,.0f}, reading the sockets",
+        times_floor=floor / our_rate,
+        target="2 times the floor",
+        met=floor <= 2 * our_rate,
+    )
     if rates:
-        ratio, floor = our_rate / max(rates.values()), _plain_rate()
+        ratio = our_rate / max(rates.values())
         yield Figure(
             "Token events per CPU second",
             f"{our_rate:,.0f}",
             "; ".join(f"{rate:,.0f}, {name}" for name, rate in rates.items()),
             of_peer=f"{ratio:.1f} times that",
-            floor=f"{floor:,.0f}, reading the sockets",
-            times_floor=floor / our_rate,
             target="2 times the peer",
             met=ratio >= 2,
         )
     if missing:
         raise UnavailableError("; ".join(missing))
+
+
+def _many_streams() -> Iterator[Figure]:
+    """A stream lasts over 11 s, so a tenth of them each second keeps more than all of them open."""
+    client = Npubench(f"--qps {MANY_STREAMS // 10}")
+    run = _run(client, MANY_STREAMS * 3 // 2, SLOW_TOKENS, SLOW_TOKEN_MS)
+    met = run.most_streams >= MANY_STREAMS
+    yield Figure("Open streams on one worker", f"{run.most_streams:,}", target=f"{MANY_STREAMS:,}", met=met)
+    yield from _errors(f"{MANY_STREAMS:,} streams", ["TPOT"], run, {})
 
 
 def _measure(client: Client) -> tuple[Run, float]:
@@ -95,17 +113,17 @@ def _errors(load: str, metrics: list[str], ours: Run, peers: dict[str, Run]) -> 
         )
 
 
-def _server() -> ScriptedServer:
-    return ScriptedServer(ttft_ms=TTFT_MS, token_ms=TOKEN_MS, role_ms=0, numbered=True, keep_bodies=False)
+def _server(token_ms: int = TOKEN_MS) -> ScriptedServer:
+    return ScriptedServer(ttft_ms=TTFT_MS, token_ms=token_ms, role_ms=0, numbered=True, keep_bodies=False)
 
 
-def _run(client: Client, requests: int) -> Run:
-    with _server() as server, tempfile.TemporaryDirectory() as name:
+def _run(client: Client, requests: int, tokens: int = TOKENS, token_ms: int = TOKEN_MS) -> Run:
+    with _server(token_ms) as server, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        cpu_seconds = _cpu_seconds(client.prepare(folder, server.url, requests, TOKENS), folder)
+        cpu_seconds = _cpu_seconds(client.prepare(folder, server.url, requests, tokens), folder)
         reported, truth = list(client.reported(folder)), server.truth()
     # First contact asks for fewer tokens.
-    served = {NUMBERED_FROM + each.number: each for each in truth.requests if each.tokens == TOKENS}
+    served = {NUMBERED_FROM + each.number: each for each in truth.requests if each.tokens == tokens}
     numbers = {request.number for request in reported}
     least = requests if client.name == Npubench.name else 0.99 * requests  # guidellm may lose its last one
     if len(numbers) < least or not numbers <= served.keys():
@@ -115,7 +133,7 @@ def _run(client: Client, requests: int) -> Run:
         FROM_SENDING: [abs(each.ttft_ns - each.sent_ns - served[each.number].ttft_ns) for each in reported],
         "TPOT": [abs(request.tpot_ns - served[request.number].tpot_ns) for request in reported],
     }
-    return Run(cpu_seconds, len(served) * TOKENS, truth.most_requests, errors_ns)
+    return Run(cpu_seconds, len(served) * tokens, truth.most_requests, errors_ns)
 
 
 def _cpu_seconds(command: list[str], folder: Path) -> float:

@@ -32,12 +32,13 @@ from npubench.loadgen.flags import OPTIONS
 from npubench.loadgen.mlperf.config import apply_user_conf
 from npubench.loadgen.rules.settings import Scenario, Settings
 from npubench.loadgen.targets.http.failures import RequestError, message_in_body
+from npubench.loadgen.targets.http.response import Response
 from npubench.loadgen.targets.http.sse import EventParser
 from npubench.loadgen.targets.http.text_reply import TextReply
 from npubench.loadgen.trial.accuracy.label_file import read_labels
 from npubench.loadgen.trial.accuracy.outputs import LoggedOutputs
 from npubench.loadgen.trial.accuracy.reference import RunReference
-from npubench.native.log import Finish
+from npubench.native.log import FailureCause, Finish
 from npubench.native.offline.measure import measure_json, new_json_shape
 from npubench.native.offline.scan import MISSING, SEPARATOR, scan_rows
 from npubench.records.chrome_events import read_events
@@ -113,8 +114,10 @@ def replies(data):
         found = [event for piece in pieces for event in parser.feed(piece)] + parser.rest()
         return [(type(event), event) for event in found]
 
-    def outcome(pieces):
+    def outcome(pieces, *, has_short_cut=True):
         reply = TextReply(keeps_output=True)
+        if not has_short_cut:
+            reply.take_usual = lambda event: False
         try:
             for piece in pieces:
                 reply.feed(piece, 0)
@@ -129,7 +132,16 @@ def replies(data):
     for pieces in (re.split(rb"(?<=\n\n)", data), [data[at : at + step] for at in range(0, len(data), step)]):
         assert events(pieces) == events([data])
         assert outcome(pieces) == outcome([data])
+    # The short cut does not look into the fields that it skips, so it may take what is not quite JSON.
+    if (general := outcome([data], has_short_cut=False))[0] not in (
+        FailureCause.MALFORMED,
+        FailureCause.CUT_OFF,
+    ):
+        assert outcome([data]) == general
     message_in_body(data)
+    for head in (b"", b"HTTP/1.1 200 OK\r\n", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"):
+        response = Response()
+        assert not response.feed(head + data) or response.status >= 0
 
 
 def allocations(data):

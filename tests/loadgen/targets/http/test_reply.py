@@ -127,3 +127,38 @@ def test_a_bad_reply_names_its_cause(body, cause, quote):
         read(body)
     assert caught.value.cause is cause
     assert quote in caught.value.quote
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        chunk(content="b"),
+        chunk(content="b", role="assistant", tool_calls=[], refusal=None),
+        chunk(content="b", reasoning_content="c", reasoning="c"),
+        chunk(reasoning="c", reasoning_content="d"),
+        chunk(content="b", thinking="c"),
+        chunk(content="b", tool_calls=[{"function": {"name": "f"}}]),
+        chunk(content=""),
+        chunk(content=7),
+        chunk("abort", content="b"),
+        chunk(content="b", usage={"completion_tokens": 2}),
+        chunk(content="b", usage={"completion_tokens": -2}),
+        event(choices=[{"text": "b"}]),
+        event(choices=[{"text": "b", "delta": {}}]),
+        event(choices=[{"text": "b", "message": {"content": "c"}}]),
+        event(choices=[{"text": "b"}], error="it broke"),
+        b'data: {"choices": [{"text": "\\ud83d"}]}\n\n',
+        b'data: {"choices": [{"text": "b"}]} more\n\n',
+    ],
+)
+def test_the_short_cut_for_usual_events_changes_nothing(later, monkeypatch):
+    def outcome():
+        try:
+            reply = read(chunk(content="a"), later, DONE)
+        except RequestError as error:
+            return error.cause, error.what, error.quote
+        return {name: value for name, value in vars(reply).items() if name != "_parser"}
+
+    found = outcome()
+    monkeypatch.setattr(TextReply, "take_usual", lambda *_: False)
+    assert found == outcome()
