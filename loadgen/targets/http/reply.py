@@ -59,7 +59,7 @@ class Reply(ABC):
     def take(self, found: Any) -> None:
         """A value of the wrong type raises whatever using it does, which costs nothing when all is well."""
 
-    def take_usual(self, event: str) -> bool:
+    def take_usual(self, event: bytes) -> bool:
         """A short cut for the commonest event, to the same effect. False leaves it to `take`."""
         return False
 
@@ -83,6 +83,9 @@ class Reply(ABC):
                 self._opening = None
             elif len(self._opening) <= LARGEST_EVENT:
                 self._opening += received
+        elif len(events) == 1 and self.take_usual(events[0]):
+            self.reads += 1
+            return 1
         return self._take_events(events)
 
     def end(self) -> None:
@@ -112,11 +115,13 @@ class Reply(ABC):
                 break
             if type(data) is not bytes:
                 raise _reported(message_in_body(data))
+            if self.take_usual(data):
+                continue
             try:
                 text = data.decode().strip()
                 if text == "[DONE]":
                     self.is_done = True
-                elif text and not self.take_usual(text):
+                elif text:
                     event, length = _decode(text)
                     if length < len(text):
                         raise ValueError("there is more after the JSON")

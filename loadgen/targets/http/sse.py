@@ -8,6 +8,7 @@ from ....units import format_size
 from .failures import RequestError
 
 LARGEST_EVENT = 64 * 2**20
+_CR, _LF = b"\r\n"  # a number is found faster than bytes are
 _FIELD = re.compile(rb":|[a-z_-]+(:|$)")
 
 
@@ -29,15 +30,17 @@ class EventParser:
         self.stray = b""  # the first line that is no field or comment: MindIE reports failures so
 
     def feed(self, received: bytes) -> list[bytes]:
-        # Nearly every read is one whole event on one line.
+        # Nearly every read is whole events of one line each.
         if (
-            received.find(b"\n") == len(received) - 2
-            and received[-1:] == b"\n"
-            and received[:6] == b"data: "
-            and not (self._held or self._is_error or b"\r" in received)
+            received[:6] == b"data: "
+            and received[-2:] == b"\n\n"
+            and not (self._held or self._is_error or _CR in received)
         ):
-            self._is_first_line = self._after_cr = False
-            return [received[6:-2]]
+            data = received[6:-2]
+            found = data.split(b"\n\ndata: ") if _LF in data else [data]
+            if _LF not in (found[0] if len(found) == 1 else b"".join(found)):
+                self._is_first_line = self._after_cr = False
+                return found
         if not received:
             return []
         lines = received.splitlines(keepends=True)

@@ -47,11 +47,11 @@ class TextReply(Reply):
         if reason:
             self._take_finish(reason)
 
-    def take_usual(self, event: str) -> bool:
-        if not self.chunk_ns:
+    def take_usual(self, event: bytes) -> bool:
+        if not self.chunk_ns or self.is_done or type(event) is not bytes:
             return False
         try:
-            usual = decode_usual(event)
+            usual = decode_usual(event if event.isascii() else event.decode())
         except (msgspec.DecodeError, ValueError, RecursionError):
             return False
         if delta := usual.choices[0].delta:
@@ -63,7 +63,10 @@ class TextReply(Reply):
         if not (answer or reasoning):
             return False
         if usual.usage:
-            self._take_usage(usual.usage)
+            try:
+                self._take_usage(usual.usage)
+            except (ValueError, AttributeError):
+                return False
         self.chunk_ns.append(self._last_ns)
         self.texts.append(reasoning + answer)
         self.end_ns = self._last_ns
