@@ -112,7 +112,7 @@ def _overdue_text(doing: str, limits: LoadLimits) -> str:
 
 def _place() -> str:
     """The innermost line that is neither npubench's nor Python's own."""
-    package, library = f"{Path(__file__).parent.parent}{os.sep}", sysconfig.get_path("stdlib")
+    package, library = f"{Path(__file__).parents[2]}{os.sep}", sysconfig.get_path("stdlib")
     for frame in watchdog.main_stack():
         file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
         is_ours = file.startswith(package) and module.startswith("npubench.")

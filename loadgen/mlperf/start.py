@@ -57,6 +57,8 @@ def StartTestWithLogSettings(
         notes=notes + audit_notes,
         around_performance=printed_timestamps if settings.print_timestamps else contextlib.nullcontext,
     )
+    if output.copy_detail_to_stdout:
+        _flush_output()  # the log writes past Python's buffer
     with HarnessSystem(sut, qsl) as system, _setting_run_aside(logs.paths):
         outcome = run_test(
             system, settings, logs, on_progress=StallWatch(settings), on_stuck=_abandon_process

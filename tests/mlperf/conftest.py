@@ -21,6 +21,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "run").mkdir()
     monkeypatch.chdir(tmp_path / "run")
     monkeypatch.setenv("NPUBENCH_TIMEOUT", f"{PATIENCE_S}s")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide a missing flush
 
 
 class Child(subprocess.Popen):
