@@ -33,6 +33,15 @@ int64_t nb_set_timer_slack(int64_t slack_ns);
 /* calloc, for blocks that may be huge and will be filled: page faults would cost more than the filling. */
 void *nb_allocate_dense(size_t bytes);
 
+/* A hint, which any address may be given. On x86 the builtin would only ask for a copy to read. */
+static inline void nb_prefetch_to_write(uintptr_t address) {
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch((const void *)address, 1);
+#endif
+}
+
 static inline void nb_cpu_relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();

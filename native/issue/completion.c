@@ -5,7 +5,7 @@
 
 #include "issue/ids.h"
 #include "issue/test.h"
-#include "log/log.h"
+#include "log/append.h"
 
 /* In place of a time: read the test's clock. */
 #define NOW INT64_MIN
@@ -35,7 +35,8 @@ static inline void hand_on(nb_slot *slot, uint64_t sequence, nb_slot_state state
     atomic_store_explicit(&slot->tag, nb_slot_tag(sequence, state), memory_order_release);
 }
 
-static void report_bad_id(nb_test *test, uint64_t id, nb_fault if_answered, const char *what) {
+__attribute__((cold)) static void report_bad_id(nb_test *test, uint64_t id, nb_fault if_answered,
+                                                const char *what) {
     uint64_t sequence = id - test->first_id;
     if (id >= NB_FIRST_ID && id < test->first_id) {
         nb_report_fault(test, NB_FAULT_EARLIER_TEST, "id %llu was answered after its test had ended",
@@ -52,6 +53,11 @@ static void report_bad_id(nb_test *test, uint64_t id, nb_fault if_answered, cons
     }
 }
 
+/* A guessed id can be issued after its answer read the clock. */
+static inline int64_t latency_of(const nb_slot *slot, int64_t now) {
+    return (now > slot->issued_ns ? now : slot->issued_ns) - slot->scheduled_ns;
+}
+
 /* Begins a record with the five fields that every kind of sample has. */
 static inline int64_t *begin_sample(const nb_test *test, nb_record_kind kind, uint64_t sequence,
                                     const nb_slot *slot, int64_t now) {
@@ -61,8 +67,7 @@ static inline int64_t *begin_sample(const nb_test *test, nb_record_kind kind, ui
     fields[NB_SAMPLE_INDEX] = slot->index;
     fields[NB_SAMPLE_SCHEDULED] = slot->scheduled_ns;
     fields[NB_SAMPLE_ISSUE_DELAY] = slot->issued_ns - slot->scheduled_ns;
-    /* A guessed id can be issued after its answer read the clock. */
-    fields[NB_SAMPLE_LATENCY] = (now > slot->issued_ns ? now : slot->issued_ns) - slot->scheduled_ns;
+    fields[NB_SAMPLE_LATENCY] = latency_of(slot, now);
     return fields;
 }
 
@@ -166,9 +171,27 @@ static inline void check_time_in_queue(nb_test *test, uint64_t sequence, const n
     nb_test_stop(test, NB_STOP_BACKLOG);
 }
 
-static inline bool complete(const nb_response *responses, size_t count,
-                            void (*prepare)(void *context, size_t position), void *context, int64_t start_ns,
-                            int64_t at_ns) {
+/* Whether a sample needs only the shortest record, which nb_log_sample_quickly writes. */
+static inline bool is_plain(const nb_test *test, const nb_slot *slot, int64_t start_ns) {
+    return !slot->wants_data && !test->listener.hear && !test->options.tokens && start_ns <= slot->issued_ns;
+}
+
+__attribute__((noinline)) static void log_in_full(nb_test *test, uint64_t sequence, const nb_slot *slot,
+                                                  const nb_response *response, int64_t start_ns,
+                                                  int64_t now) {
+    if (slot->wants_data) log_data(test, sequence, slot, response);
+    if (test->listener.hear) test->listener.hear(test->listener.self, sequence, slot, now, response, NULL);
+    if (slot->wants_data) free(slot->token_data);
+    if (start_ns > slot->issued_ns) {
+        log_from(test, sequence, slot, start_ns, now, response->tokens);
+    } else {
+        log_sample(test, sequence, slot, now, response->tokens);
+    }
+}
+
+__attribute__((always_inline)) static inline bool complete(const nb_response *responses, size_t count,
+                                                           void (*prepare)(void *context, size_t position),
+                                                           void *context, int64_t start_ns, int64_t at_ns) {
     nb_test *test = nb_enter_test();
     if (!test) return false;
     int64_t now = time_of(test, at_ns);
@@ -180,17 +203,11 @@ static inline bool complete(const nb_response *responses, size_t count,
             report_bad_id(test, responses[i].id, NB_FAULT_COMPLETED_TWICE, "was completed twice");
             continue;
         }
-        if (slot->wants_data) {
-            if (prepare) prepare(context, i);
-            log_data(test, sequence, slot, &responses[i]);
-        }
-        if (test->listener.hear)
-            test->listener.hear(test->listener.self, sequence, slot, now, &responses[i], NULL);
-        if (slot->wants_data) free(slot->token_data);
-        if (start_ns > slot->issued_ns) {
-            log_from(test, sequence, slot, start_ns, now, responses[i].tokens);
-        } else {
-            log_sample(test, sequence, slot, now, responses[i].tokens);
+        if (prepare && slot->wants_data) prepare(context, i);
+        if (!is_plain(test, slot, start_ns) ||
+            !nb_log_sample_quickly(test->session, (int64_t)sequence, slot->index, slot->scheduled_ns,
+                                   slot->issued_ns - slot->scheduled_ns, latency_of(slot, now))) {
+            log_in_full(test, sequence, slot, &responses[i], start_ns, now);
         }
         check_time_in_queue(test, sequence, slot, now);
         hand_on(slot, sequence, NB_SLOT_DONE);
@@ -201,14 +218,20 @@ static inline bool complete(const nb_response *responses, size_t count,
     return true;
 }
 
+static bool complete_any(const nb_response *responses, size_t count,
+                         void (*prepare)(void *context, size_t position), void *context, int64_t start_ns,
+                         int64_t at_ns) {
+    return complete(responses, count, prepare, context, start_ns, at_ns);
+}
+
 bool nb_complete_prepared(const nb_response *responses, size_t count,
                           void (*prepare)(void *context, size_t position), void *context) {
-    return complete(responses, count, prepare, context, 0, NOW);
+    return prepare ? complete_any(responses, count, prepare, context, 0, NOW) : nb_complete(responses, count);
 }
 
 bool nb_complete_prepared_at(const nb_response *responses, size_t count,
                              void (*prepare)(void *context, size_t position), void *context, int64_t at_ns) {
-    return complete(responses, count, prepare, context, 0, at_ns);
+    return complete_any(responses, count, prepare, context, 0, at_ns);
 }
 
 bool nb_complete_part(const nb_response *responses, size_t count, int64_t *at_ns) {
@@ -218,15 +241,17 @@ bool nb_complete_part(const nb_response *responses, size_t count, int64_t *at_ns
         *at_ns = nb_clock_now(test->clock);
         nb_leave_test(test);
     }
-    return complete(responses, count, NULL, NULL, 0, *at_ns);
+    return complete_any(responses, count, NULL, NULL, 0, *at_ns);
 }
 
 bool nb_complete_at(const nb_response *response, int64_t start_ns, int64_t at_ns) {
-    return complete(response, 1, NULL, NULL, start_ns, at_ns);
+    return complete_any(response, 1, NULL, NULL, start_ns, at_ns);
 }
 
+/* The most frequent call has a copy of its own, with no loop and no options. */
 bool nb_complete(const nb_response *responses, size_t count) {
-    return nb_complete_prepared(responses, count, NULL, NULL);
+    if (count == 1) return complete(responses, 1, NULL, NULL, 0, NOW);
+    return complete_any(responses, count, NULL, NULL, 0, NOW);
 }
 
 static void keep_token_data(nb_test *test, uint64_t sequence, nb_slot *slot, const nb_response *response) {
@@ -259,7 +284,7 @@ static bool first_token(const nb_response *responses, size_t count, int64_t at_n
             nb_report_fault(test, NB_FAULT_FIRST_TOKEN_REPEATED, "query %llu sent its first token twice",
                             nb_query_of(test, sequence));
         } else {
-            slot->first_token_ns = (now > slot->issued_ns ? now : slot->issued_ns) - slot->scheduled_ns;
+            slot->first_token_ns = latency_of(slot, now);
             if (slot->wants_data) keep_token_data(test, sequence, slot, &responses[i]);
         }
         hand_on(slot, sequence, NB_SLOT_WAITING);

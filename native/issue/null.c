@@ -6,6 +6,10 @@ enum { RESPONSES_PER_CALL = 256 };
 
 static void complete_at_once(void *self, const nb_sample *samples, size_t count) {
     (void)self;
+    if (count == 1) { /* the loop below compiles to a string instruction, which takes 8 ns to start */
+        nb_complete(&(nb_response){.id = samples->id}, 1);
+        return;
+    }
     nb_response responses[RESPONSES_PER_CALL];
     while (count > 0) {
         size_t taken = count < RESPONSES_PER_CALL ? count : RESPONSES_PER_CALL;

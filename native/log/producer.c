@@ -2,14 +2,14 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "log/threads.h"
+#include "log/append.h"
 
 /* With nb_log_wait_when_full, how far a thread may run ahead of the IO thread. */
 #define WAIT_BYTES (2 * NB_EARLY_SWAP_BYTES)
 
 nb_log_shared nb_shared;
 
-static NB_THREAD_LOCAL nb_thread_log *own_log;
+NB_THREAD_LOCAL nb_thread_log *nb_own_log;
 
 static pthread_key_t exit_key;
 
@@ -33,7 +33,7 @@ static void push_unslotted(nb_thread_log *log) {
 
 static void on_thread_exit(void *argument) {
     nb_thread_log *log = argument;
-    own_log = NULL;
+    nb_own_log = NULL;
     atomic_fetch_and(&log->state, NB_ACTIVE_INDEX); /* a thread that ends mid-record leaves that one out */
     if (log->slot) {
         push_unslotted(log); /* first, so that a flush finds the log in one place or the other */
@@ -47,7 +47,7 @@ __attribute__((constructor)) static void create_exit_key(void) {
 }
 
 void nb_forget_own_thread_log(void) {
-    own_log = NULL;
+    nb_own_log = NULL;
     pthread_setspecific(exit_key, NULL);
 }
 
@@ -70,23 +70,8 @@ static bool enrol_thread(size_t capacity) {
     log->reserved_bytes = capacity;
     if (!claim_slot(log)) push_unslotted(log);
     pthread_setspecific(exit_key, log);
-    own_log = log;
+    nb_own_log = log;
     return true;
-}
-
-/* Returns the state from before. It acquires the IO thread's swap: its draining of the buffer that is active
- * now and, after the last swap of a session, the session's end. */
-static uint32_t start_writing(nb_thread_log *log) { return atomic_fetch_add(&log->state, NB_WRITING); }
-
-/* Releases the buffer's contents to the next swap. Nobody else changes the word while NB_WRITING is set. */
-static void stop_writing(nb_thread_log *log, uint32_t state) {
-    atomic_store_explicit(&log->state, state, memory_order_release);
-}
-
-static int64_t *place_record(nb_log_buffer *buffer, nb_record_kind kind, size_t blob_size) {
-    nb_record_head *head = (nb_record_head *)(buffer->data + buffer->used);
-    *head = (nb_record_head){.kind = kind, .blob_size = (uint32_t)blob_size};
-    return (int64_t *)(head + 1);
 }
 
 static size_t capacity_for(size_t bytes) {
@@ -102,7 +87,7 @@ static bool grow(nb_thread_log *log, nb_log_buffer *buffer, size_t record_size, 
     bool is_reserved = needed <= log->reserved_bytes;
     if (!nb_log_buffer_resize(buffer, is_reserved ? log->reserved_bytes : capacity_for(needed))) return false;
     if (is_timed && !is_reserved) {
-        int64_t *fields = place_record(buffer, NB_RECORD_GROWTH, 0);
+        int64_t *fields = nb_place_record(buffer, NB_RECORD_GROWTH, 0);
         fields[NB_GROWTH_TIME] = nb_real_now();
         fields[NB_GROWTH_CAPACITY] = (int64_t)buffer->capacity;
         buffer->used += mark_size;
@@ -142,22 +127,22 @@ __attribute__((noinline)) static int64_t *begin_slowly(uint32_t session, nb_reco
                                                        size_t blob_size) {
     if (session == 0 || session != nb_log_session()) return NULL;
     if (blob_size > NB_LOG_BUFFER_CAP) return lose_record();
-    if (!own_log && !enrol_thread(NB_LOG_BUFFER_BYTES)) return lose_record();
-    nb_thread_log *log = own_log;
+    if (!nb_own_log && !enrol_thread(NB_LOG_BUFFER_BYTES)) return lose_record();
+    nb_thread_log *log = nb_own_log;
     size_t size = nb_record_size(kind, blob_size);
     for (;;) {
-        uint32_t state = start_writing(log);
+        uint32_t state = nb_start_writing(log);
         nb_log_buffer *buffer = &log->buffers[state & NB_ACTIVE_INDEX];
         if (session != nb_log_session()) {
-            stop_writing(log, state);
+            nb_stop_writing(log, state);
             return NULL;
         }
         room found = state & ~NB_ACTIVE_INDEX ? NO_ROOM : make_room(log, buffer, session, size);
         if (found == HAS_ROOM) {
             log->pending_size = size;
-            return place_record(buffer, kind, blob_size);
+            return nb_place_record(buffer, kind, blob_size);
         }
-        stop_writing(log, state); /* before waking the IO thread, which may take this very processor */
+        nb_stop_writing(log, state); /* before waking the IO thread, which may take this very processor */
         if (found == NO_ROOM) return lose_record();
         nb_wake_io_thread();
         if (found == WAIT_FOR_SWAP) nb_futex_wait(&log->state, state, 10 * NB_MILLISECOND);
@@ -165,32 +150,29 @@ __attribute__((noinline)) static int64_t *begin_slowly(uint32_t session, nb_reco
 }
 
 int64_t *nb_log_begin(uint32_t session, nb_record_kind kind, size_t blob_size) {
-    nb_thread_log *log = own_log;
-    if (log && session != 0 && blob_size <= NB_EARLY_SWAP_BYTES) {
+    if (blob_size <= NB_EARLY_SWAP_BYTES) {
         size_t size = nb_record_size(kind, blob_size);
-        uint32_t state = start_writing(log);
-        nb_log_buffer *buffer = &log->buffers[state & NB_ACTIVE_INDEX];
-        if (state < NB_WRITING && session == nb_log_session() && session == buffer->session &&
-            buffer->used + size <= buffer->limit) {
-            log->pending_size = size;
-            return place_record(buffer, kind, blob_size);
+        uint32_t state;
+        nb_log_buffer *buffer = nb_take_room(nb_own_log, session, size, &state);
+        if (buffer) {
+            nb_own_log->pending_size = size;
+            return nb_place_record(buffer, kind, blob_size);
         }
-        stop_writing(log, state);
     }
     return begin_slowly(session, kind, blob_size);
 }
 
 void nb_log_commit(void) {
-    nb_thread_log *log = own_log;
+    nb_thread_log *log = nb_own_log;
     uint32_t index = atomic_load_explicit(&log->state, memory_order_relaxed) & NB_ACTIVE_INDEX;
     log->buffers[index].used += log->pending_size;
-    stop_writing(log, index);
+    nb_stop_writing(log, index);
 }
 
 void nb_log_reserve(size_t bytes) {
     size_t capacity = capacity_for(bytes);
-    if (!own_log && (nb_log_session() == 0 || !enrol_thread(capacity))) return;
-    if (capacity > own_log->reserved_bytes) own_log->reserved_bytes = capacity;
+    if (!nb_own_log && (nb_log_session() == 0 || !enrol_thread(capacity))) return;
+    if (capacity > nb_own_log->reserved_bytes) nb_own_log->reserved_bytes = capacity;
 }
 
 bool nb_log_append(uint32_t session, nb_record_kind kind, const int64_t *fields, const void *blob,

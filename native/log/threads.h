@@ -1,4 +1,4 @@
-/* What the logging threads (producer.c) and the IO thread (collector.c) share.
+/* What the logging threads (producer.c, append.h) and the IO thread (collector.c) share.
  *
  * A thread has two buffers and a state word that holds the index of the active one and a WRITING flag.
  * It sets the flag with one read-modify-write, fills a record and clears the flag with a store. The IO thread

@@ -89,7 +89,8 @@ static inline void find_groups(nb_stats *stats, const int64_t *fields) {
 }
 
 /* For the timings that groups have too. */
-static inline void feed_grouped(nb_stats *stats, nb_timing timing, int64_t value, bool is_first_pass) {
+__attribute__((always_inline)) static inline void feed_grouped(nb_stats *stats, nb_timing timing,
+                                                               int64_t value, bool is_first_pass) {
     feed(stats, timing, value, is_first_pass);
     if (!is_first_pass || !stats->window) return;
     if (value < 0) value = 0;
