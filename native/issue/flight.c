@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/platform.h"
-
 static _Atomic(nb_chunk *) *ring_entry(const nb_flight *flight, uint64_t sequence) {
     return &flight->ring[sequence / NB_CHUNK_SLOTS % NB_FLIGHT_CHUNKS];
 }
@@ -35,11 +33,19 @@ void nb_flight_free(nb_flight *flight) {
 nb_slot *nb_flight_oldest(nb_flight *flight) {
     while (flight->oldest < flight->next) {
         nb_chunk *chunk = chunk_of(flight, flight->oldest);
-        nb_slot *slot = &chunk->slots[flight->oldest % NB_CHUNK_SLOTS];
-        /* Acquire: the completing thread has finished with the slot, so it can be filled again. */
-        uint64_t tag = atomic_load_explicit(&slot->tag, memory_order_acquire);
-        if (tag != nb_slot_tag(flight->oldest, NB_SLOT_DONE)) return slot;
-        if (++flight->oldest % NB_CHUNK_SLOTS == 0) retire(flight, chunk);
+        uint64_t first = flight->oldest / NB_CHUNK_SLOTS * NB_CHUNK_SLOTS;
+        uint64_t end = flight->next - first < NB_CHUNK_SLOTS ? flight->next : first + NB_CHUNK_SLOTS;
+        for (uint64_t sequence = flight->oldest; sequence < end; sequence++) {
+            nb_slot *slot = &chunk->slots[sequence - first];
+            /* Acquire: the completing thread has finished with the slot, so it can be filled again. */
+            if (atomic_load_explicit(&slot->tag, memory_order_acquire) !=
+                nb_slot_tag(sequence, NB_SLOT_DONE)) {
+                flight->oldest = sequence;
+                return slot;
+            }
+        }
+        flight->oldest = end;
+        if (end % NB_CHUNK_SLOTS == 0) retire(flight, chunk);
     }
     return NULL;
 }

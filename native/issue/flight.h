@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/platform.h"
+
 enum { NB_CHUNK_SLOTS = 1024, NB_FLIGHT_CHUNKS = 1 << 17, NB_SLOT_STATE_BITS = 3 };
 
 typedef enum { NB_SLOT_WAITING = 1, NB_SLOT_TAKING_TOKEN, NB_SLOT_BUSY, NB_SLOT_DONE } nb_slot_state;
@@ -84,6 +86,14 @@ static inline bool nb_flight_add(nb_flight *flight, uint32_t index, bool wants_d
     atomic_store_explicit(&slot->tag, nb_slot_tag(flight->next, NB_SLOT_WAITING), memory_order_release);
     if (++flight->next % NB_CHUNK_SLOTS == 0) flight->filling = NULL;
     return true;
+}
+
+/* Takes the next slot's cache miss or page fault now. Its tag is not waiting, so no other thread owns it. */
+static inline void nb_flight_touch_next(nb_flight *flight) {
+    if (!flight->filling && !nb_flight_add_chunk(flight)) return;
+    nb_slot *slot = &flight->filling->slots[flight->next % NB_CHUNK_SLOTS];
+    slot->token_data = NULL;
+    nb_prefetch_to_write((uintptr_t)slot);
 }
 
 static inline void nb_flight_publish(nb_flight *flight) {

@@ -198,6 +198,23 @@ static bool can_coalesce(const phase *self, int64_t now) {
            limit_reached(self) == NB_STOP_FINISHED && !nb_is_stopping(self->test);
 }
 
+/* Returns the time, which is at or past the deadline unless the test is stopping. */
+static inline int64_t wait_until(phase *self, int64_t deadline_ns) {
+    int64_t now = nb_approach(&self->waiter, deadline_ns);
+    if (now >= deadline_ns || nb_is_stopping(self->test)) return now;
+    /* What the query will touch first, since a sleep may have left it in no cache. */
+    const void *needed[] = {self->pending,
+                            &self->pending_count,
+                            self->report,
+                            &self->window,
+                            &self->schedule.made,
+                            &self->plan->accuracy,
+                            &self->plan->max_lag_ns,
+                            &self->plan->accuracy_probability};
+    for (size_t i = 0; i < sizeof needed / sizeof *needed; i++) __builtin_prefetch(needed[i]);
+    return nb_spin(now, deadline_ns);
+}
+
 static void run_server(phase *self) {
     nb_test *test = self->test;
     const nb_phase_plan *plan = self->plan;
@@ -206,7 +223,7 @@ static void run_server(phase *self) {
         /* The draws are made before the wait, so that they add nothing to the query's latency. */
         int64_t scheduled_ns = next_due_ns(self);
         uint32_t index = take_arrival(self);
-        int64_t now = nb_wait_until(&self->waiter, nb_hand_over_time(test, scheduled_ns));
+        int64_t now = wait_until(self, nb_hand_over_time(test, scheduled_ns));
         if (nb_is_stopping(test)) return;
         if (now < scheduled_ns) now = scheduled_ns; /* the system waits out its lead */
         if (is_near_edge(self)) {

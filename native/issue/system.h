@@ -32,7 +32,8 @@ typedef struct nb_system {
     /* The thread is about to spin, sleep or leave the loop. A Python system lets go of the GIL here. */
     void (*release)(void *self);
     /* The thread has slept, and will issue in a few microseconds. Sleep leaves the processor's caches and
-     * predictors cold, so the system may run its own side of `issue` once, with no effect. */
+     * predictors cold, so the system may run its own side of `issue`, with no effect. It is called only while
+     * no sample is outstanding, several times, and no `release` need follow before `issue`. */
     void (*rehearse)(void *self);
     /* Real clock only. Server's queries and all follow-ups are handed over at least this long before they are
      * due, if they are known by then. The system itself then waits, and answers none before its time. */

@@ -16,6 +16,8 @@ static const int64_t SPIN_FALL_NS = 250;
 
 /* What a rehearsal takes when everything is cold. */
 static const int64_t REHEARSAL_NS = 15 * NB_MICROSECOND;
+/* One rehearsal fills the caches, but branch predictors need several, and forget them during a long spin. */
+static const int64_t LAST_REHEARSALS_NS = 10 * NB_MICROSECOND;
 
 static int64_t earlier(int64_t a, int64_t b) { return a < b ? a : b; }
 static int64_t later(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -123,16 +125,27 @@ static void adapt_spin(nb_waiter *waiter, int64_t overslept_ns) {
     waiter->spin_ns = later(SHORTEST_SPIN_NS, earlier(spin_ns, LONGEST_SPIN_NS));
 }
 
-/* Only for an idle system, whose threads a rehearsal cannot hold up. */
+/* Only for an idle system, whose threads a rehearsal cannot hold up. A Python system keeps the GIL from the
+ * last ones until its query, which is LAST_REHEARSALS_NS at most. */
 static void rehearse(nb_test *test, int64_t deadline_ns) {
     if (!test->system.rehearse || nb_outstanding(test)) return;
     if (deadline_ns - nb_real_now() < REHEARSAL_NS) return;
     test->system.rehearse(test->system.self);
-    /* If getting the GIL took until the deadline, it is not queued for a second time. */
-    if (nb_real_now() < deadline_ns) nb_release_system(test);
+    int64_t now = nb_real_now(), last_from_ns = deadline_ns - LAST_REHEARSALS_NS;
+    /* If getting the GIL took until then, it is not queued for a second time. */
+    if (now < last_from_ns) nb_release_system(test);
+    now = nb_spin(now, last_from_ns);
+    if (!nb_is_stopping(test)) nb_flight_touch_next(&test->flight);
+    /* None starts unless it could take twice as long as the one before, and still end in time. */
+    for (int64_t took_ns = LAST_REHEARSALS_NS / 4;
+         now + 2 * took_ns < deadline_ns && !nb_is_stopping(test);) {
+        test->system.rehearse(test->system.self);
+        took_ns = nb_real_now() - now;
+        now += took_ns;
+    }
 }
 
-static int64_t wait_until(nb_waiter *waiter, int64_t deadline_ns) {
+static int64_t approach(nb_waiter *waiter, int64_t deadline_ns) {
     nb_test *test = waiter->test;
     if (test->clock->is_virtual) {
         while ((test->clock->virtual_ns < deadline_ns || waiter->next_event_ns <= deadline_ns) &&
@@ -155,9 +168,7 @@ static int64_t wait_until(nb_waiter *waiter, int64_t deadline_ns) {
         nb_keep_house_if_due(waiter, now);
     }
     if (sleeps) rehearse(test, deadline_ns);
-    /* No pause instruction: under a hypervisor a run of them can give the core away. */
-    while (now < deadline_ns) now = nb_real_now();
-    return now;
+    return sleeps ? nb_real_now() : now;
 }
 
 static void give_up_on_idle_system(nb_test *test, int64_t since_ns) {
@@ -196,9 +207,9 @@ static void converse(nb_waiter *waiter, int64_t deadline_ns, uint64_t allowed) {
     atomic_store_explicit(&test->awaited, UINT64_MAX, memory_order_relaxed);
 }
 
-int64_t nb_wait_until(nb_waiter *waiter, int64_t deadline_ns) {
+int64_t nb_approach(nb_waiter *waiter, int64_t deadline_ns) {
     if (waiter->test->follow_ups) converse(waiter, deadline_ns, 0);
-    return wait_until(waiter, deadline_ns);
+    return approach(waiter, deadline_ns);
 }
 
 static void wait_on_virtual_clock(nb_waiter *waiter, uint64_t allowed) {

@@ -18,11 +18,18 @@ void nb_waiter_open(nb_waiter *waiter, nb_test *test, int64_t stall_limit_ns);
 void nb_keep_house(nb_waiter *waiter, int64_t now);
 
 /* Both waits issue the follow-ups that fall due meanwhile.
- * Returns the time, which is at or past the deadline unless the test is stopping. */
-int64_t nb_wait_until(nb_waiter *waiter, int64_t deadline_ns);
+ * This one returns the time, and leaves the last of the wait to nb_spin: the caller's own code and data are
+ * then warm at the deadline. On the virtual clock nothing is left, unless the test is stopping. */
+int64_t nb_approach(nb_waiter *waiter, int64_t deadline_ns);
 
 /* Returns once nb_under_way is at most `allowed`, or the test is stopping. */
 void nb_wait_for_outstanding(nb_waiter *waiter, uint64_t allowed);
+
+/* On the real clock. No pause instruction: under a hypervisor a run of them can give the core away. */
+static inline int64_t nb_spin(int64_t now, int64_t until_ns) {
+    while (now < until_ns) now = nb_real_now();
+    return now;
+}
 
 static inline uint64_t nb_outstanding(const nb_test *test) {
     return atomic_load_explicit(&test->issued, memory_order_relaxed) - nb_completed(test);

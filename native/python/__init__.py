@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ExtensionFileLoader
 from importlib.util import module_from_spec, spec_from_loader
+from types import ModuleType
 
 from .. import _core
 from .._core import ffi, lib
@@ -33,9 +34,20 @@ __all__ = [
 ]
 
 
-def _answer_nothing(samples: list[QuerySample]) -> None:
-    """Takes the path of an answer through npubench's types and calls, and gives none."""
-    QuerySamplesComplete([QuerySampleResponse(sample.id, 0, 0) for sample in samples][:0])
+def _stand_in(api: ModuleType) -> Callable[[list[QuerySample]], None]:
+    """A callback that takes the path of an answer through npubench's types and calls, and gives none.
+
+    It names them through a module, as harnesses do, to run the same parts of the interpreter.
+    """
+
+    def answer_nothing(samples: list[QuerySample]) -> None:
+        api.QuerySamplesComplete([api.QuerySampleResponse(sample.id, 0, 0) for sample in samples][:0])
+
+    return answer_nothing
+
+
+# Not the public module, where a harness may have put wrappers of its own.
+_answer_nothing = _stand_in(sys.modules[_loader.name])
 
 
 class CallbackSystem(NativeSystem):

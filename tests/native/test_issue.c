@@ -252,6 +252,71 @@ static void a_watcher_closes_a_test_whose_system_hangs(void) {
     end_test(test);
 }
 
+/* As a Python system does, it takes a lock to rehearse or to issue, and keeps it until it is released. */
+static struct {
+    bool is_held;
+    bool answers;
+    uint64_t issued;
+    uint64_t rehearsals;
+    uint64_t waits_while_held; /* calls long after the one before, with no release between */
+    int64_t called_ns;
+} actor;
+
+static void act(void) {
+    int64_t now = nb_real_now();
+    actor.waits_while_held += actor.is_held && now - actor.called_ns > 100 * NB_MICROSECOND;
+    actor.is_held = true;
+    actor.called_ns = now;
+}
+
+static void perform(void *self, const nb_sample *samples, size_t count) {
+    act();
+    for (size_t i = 0; i < count; i++, actor.issued++) {
+        nb_sample_facts facts;
+        CHECK(nb_describe_sample(samples[i].id, &facts) && facts.scheduled_ns <= actor.called_ns);
+        if (actor.answers) nb_complete(&(nb_response){.id = samples[i].id}, 1);
+    }
+    if (!actor.answers) append(self, samples, count);
+}
+
+static void rehearse(void *self) {
+    (void)self;
+    CHECK(actor.answers || actor.issued == 0);
+    act();
+    actor.rehearsals++;
+}
+
+static void release(void *self) {
+    (void)self;
+    actor.is_held = false;
+}
+
+static void answer_all(void *self) {
+    (void)self;
+    for (size_t i = 0; i < appended; i++) nb_complete(&(nb_response){.id = ids[i]}, 1);
+}
+
+static void only_an_idle_system_rehearses_and_no_query_is_early(void) {
+    enum { QUERIES = 200 };
+    const nb_system system = {
+        .issue = perform, .flush = answer_all, .release = release, .rehearse = rehearse};
+    for (int answers = 0; answers < 2; answers++) {
+        memset(&actor, 0, sizeof actor);
+        actor.answers = answers;
+        nb_test *test = open_test(&system, (nb_test_options){0}, false);
+        nb_phase_plan plan = plan_of(NB_SERVER, QUERIES, 1);
+        plan.qps = 1000;
+        nb_phase_report report;
+        nb_test_run_phase(test, &plan, &report);
+        CHECK_EQUAL(report.samples_completed, QUERIES);
+        CHECK_EQUAL(all_faults(test), 0);
+        CHECK(!actor.is_held);
+        CHECK(actor.waits_while_held < QUERIES / 4); /* only if the thread lost its processor */
+        CHECK(!answers || actor.rehearsals > 0);
+        end_test(test);
+    }
+}
+
 int main(void) {
     RUN(the_engine_is_the_standard_one);
     RUN(threads_answer_every_scenario_in_one_test);
@@ -260,5 +325,6 @@ int main(void) {
     RUN(a_thread_stalled_inside_a_completion_outlives_its_test);
     RUN(a_timeout_tells_a_lost_query_from_a_backlog);
     RUN(a_watcher_closes_a_test_whose_system_hangs);
+    RUN(only_an_idle_system_rehearses_and_no_query_is_early);
     return 0;
 }
