@@ -1,6 +1,7 @@
 """The drop-in against MLCommons' LoadGen, under the same do-nothing Python system."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib.util import find_spec
 from statistics import median
 
@@ -8,6 +9,7 @@ from .figure import Figure, UnavailableError
 from .measuring import duration, megabytes, run_c_program, run_npubench, run_script
 
 TRIES = 3
+MOST_TIMES_FLOOR = 2
 Costs = dict[str, float]
 
 
@@ -18,7 +20,8 @@ def figures() -> Iterator[Figure]:
 
     ours, peer = _compare("server")
     latencies = (costs["median_ns"] / 1e9 for costs in (ours, peer))
-    yield _time("Server at 1,000 QPS: median latency", *latencies, floor=floor["call"], share=20)
+    latency = _time("Server at 1,000 QPS: median latency", *latencies, floor=floor["call"], share=20)
+    yield _held_to_floor(latency)
     our_cores, peer_cores = (costs["cpu_seconds"] / costs["wall_seconds"] for costs in (ours, peer))
     yield Figure(
         "Its use of a core",
@@ -35,7 +38,16 @@ def figures() -> Iterator[Figure]:
     yield _memory(ours, peer)
     yield _wall_time("1M SingleStream queries, traced", *_compare("traced"), floor["single_stream"])
     yield _wall_time("2M Offline samples", *_compare("offline"), floor["offline"])
-    yield _null_rate(peer["qps"])
+    yield _held_to_floor(_null_rate(peer["qps"]))
+
+
+def _held_to_floor(figure: Figure) -> Figure:
+    assert figure.times_floor is not None
+    return replace(
+        figure,
+        target=f"{figure.target}, {MOST_TIMES_FLOOR} times the floor",
+        met=figure.met and figure.times_floor <= MOST_TIMES_FLOOR,
+    )
 
 
 def _medians(runs: list[Costs]) -> Costs:
@@ -87,9 +99,11 @@ def _memory(ours: Costs, peer: Costs) -> Figure:
 
 
 def _null_rate(peer_qps: float) -> Figure:
-    runs = [run_npubench("run", "null", "--duration", "1s").result for _ in range(TRIES)]
-    qps = median(run["queries"] * 1e9 / run["duration_ns"] for run in runs)
-    floor = median(run_c_program("bare_loop.c", "1e9", "0.003").result["qps"] for _ in range(TRIES))
+    runs, floors = [], []
+    for _ in range(TRIES):  # in turns, as in _compare
+        runs.append(run_npubench("run", "null", "--duration", "1s").result)
+        floors.append(run_c_program("bare_loop.c", "1e9", "0.003").result["qps"])
+    qps, floor = median(run["queries"] * 1e9 / run["duration_ns"] for run in runs), median(floors)
     return Figure(
         "`run null`: queries a second",
         f"{qps / 1e6:.2f}M",
