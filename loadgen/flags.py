@@ -85,6 +85,6 @@ OPTIONS = {name: option for group in Group for name, option in _ALL.items() if o
 
 NOT_FOR_PLANS = (
     *("mode", "scenario", "concurrency", "memory_budget", "replicas", "clock", "threads"),
-    *("conf", "conf_model", "audit", "power", "power_cards"),
+    *("conf", "conf_model", "audit", "power", "power_cards", "workers", "ray"),
     *(name for name, each in OPTIONS.items() if each.group in (Group.ACCURACY, Group.CARDS, Group.FUNCTIONS)),
 )

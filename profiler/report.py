@@ -14,6 +14,7 @@ from ..records.run_folder import EVENTS_FILE, RESULT_FILE
 from ..records.series import check_not_series
 from ..records.server_metrics import ServerMetrics
 from ..records.typed import Count, Figure, check_finite
+from ..records.workers import read_workers
 from .failures import count_failures
 from .host_events import NamedTime, summarise_calls, summarise_marks, summarise_spans
 from .operators.analysis import Operators, analyse_operators, operators_of_run
@@ -102,6 +103,7 @@ class Report:
     cause: Cause | None = None
     errors_by_kind: dict[str, int] = field(default_factory=dict)
     server_metrics: ServerMetrics | None = None
+    workers: list[dict[str, Any]] = field(default_factory=list)
     operators: Operators | None = None
     session: SessionRecord | None = None
     """profile/session.json, if the run was profiled."""
@@ -130,6 +132,7 @@ class Report:
             "tail": tail.to_json() if tail else None,
             "errors_by_kind": self.errors_by_kind,
             "server_metrics": self.server_metrics.to_json() if self.server_metrics else None,
+            "workers": self.workers,
             "batches": tail.fill.to_json() if tail and tail.fill else None,
             **(self.operators or Operators([], [], 0, [], simulated=False)).to_json(),
             "spans": [each.to_json() for each in self.spans],
@@ -223,6 +226,7 @@ def _add_tail(report: Report, log: RunLog, count: int) -> None:
     report.setup = log.setup
     if log.phase:
         report.errors_by_kind = count_failures(log, log.seqs_of(report.window))
+        report.workers = read_workers(log.events, log.seqs_of(report.window))
     if not log.setup.logs_requests:
         report.tail = analyse_tail(log, count=count, queries=report.window, spans=bool(report.session))
         report.cause = find_cause(report.tail, log.setup) if report.tail else None

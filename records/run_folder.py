@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 EVENTS_FILE = "events.bin"
+WORKERS_ENTRY = "npubench_workers"  # in the detail log
 RESULT_FILE = "result.json"
 DEFAULT_PARENT = Path("npubench-runs")
 

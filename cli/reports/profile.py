@@ -16,6 +16,7 @@ from .latency import latency_blocks
 from .operators import operator_sections
 from .server_metrics import server_facts
 from .tail import tail_sections
+from .workers import worker_sections
 
 _MOST_MARKS = 5
 _SESSION_STEPS = ("init", "warm_up", "start", "stop", "finalize", "export")
@@ -35,6 +36,7 @@ def profile_report(report: Report, rows: int) -> Document:
         sections += [
             Section([on_page(*each.blocks)], each.title) for each in breakdown_sections(report.result)
         ]
+    sections += worker_sections(report.workers)
     calls = sorted(report.calls, key=lambda call: -(call.self_ns or 0))
     for title, times in {"Spans": report.spans, "Python, by self time": calls}.items():
         if times:

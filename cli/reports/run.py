@@ -18,6 +18,7 @@ from ..text import Span, Words, bold, counted, dim, format_rate
 from .breakdown import breakdown_sections
 from .latency import latency_blocks, why_it_differs
 from .power import power_fact
+from .workers import worker_sections
 
 _MARKED = (0.5, 0.9, 0.99)
 
@@ -31,6 +32,7 @@ def run_report(result: Result) -> Document:
     sections = [
         Section(list(_facts(result))),
         *_evidence(result),
+        *worker_sections(result.figures.get("workers", ())),
         Section([Sentences(bold("Why", "red"), _causes(result))]),
         Section([Sentences(bold("Next"), result.advice)]),
         Section(whereabouts(result)),

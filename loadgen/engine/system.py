@@ -45,6 +45,8 @@ class System:
     """The largest batch, if the system chose it."""
     width: int = 1
     """How many samples it works on at once, if it chose more than it was told."""
+    workers: int = 0
+    """How many other processes do its work."""
     device_bytes: int | None = None
     """The memory that it holds, over all of its devices."""
 

@@ -79,6 +79,8 @@ def _check_comparable(targets: list[Target], given: Given) -> None:
             "a sweep cannot mix simulated points with measured ones, since the simulator's error would "
             "choose between them: give --device only simulated devices, or only real ones"
         )
+    if any(target.runs_in_workers and target.memory_kind == "host" for target in targets):
+        given.refuse(["memory_budget"], "on workers, whose memory npubench cannot see")
     if not targets[0].memory_kind:
         given.refuse(["memory_budget"], f"on {targets[0].noun}, whose memory npubench cannot see")
 

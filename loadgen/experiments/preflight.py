@@ -22,6 +22,11 @@ def check_trials(trials: list[Trial], profile: ProfileOptions | None) -> None:
         if out and trial.checks.reference and realpath(out) == realpath(trial.checks.reference):
             raise UsageError(f"--out would replace the reference run in {out}: name another folder")
         requested = requested_of(trial)
+        if profile and trial.target.runs_in_workers:
+            raise UsageError(
+                "operators and calls are recorded in one process: leave out --workers and --ray, or use run "
+                "and give its folder to profile --from"
+            )
         if profile:
             check_profile(profile, trial, requested)
 
@@ -32,6 +37,8 @@ def check_systems(trials: list[Trial], on_stage: OnStage) -> None:
     on_stage("Checking every setting")
     for group in by_target(trials):
         widest = max(group, key=lambda trial: trial.target.batching.width)
+        if widest.target.runs_in_workers:  # this host may lack the card and the files
+            continue
         targets = [trial.target for trial in group]
         try:
             with loading(widest):

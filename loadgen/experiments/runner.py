@@ -163,10 +163,10 @@ class _Runner:
         key = trial.target.reuse_key(use)
         if self._open and self._open[0] != key:
             self._close()
-        recorder.system = trial.target.preview()
+        recorder.system = {} if trial.target.runs_in_workers else trial.target.preview()
         before_loading()
         if not self._open:
-            self._open = key, self._closing.enter_context(trial.target.open(use, self._observer.stage))
+            self._open = key, self._closing.enter_context(trial.target.start(use, self._observer.stage))
         self._open[1].bounding = partial(waiting, trial)
         return self._open[1]
 

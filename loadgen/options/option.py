@@ -25,6 +25,7 @@ class Group(Enum):
     FUNCTIONS = "Python functions"
     SERVERS = "LLM servers"
     SIMULATED_SERVERS = "Simulated LLM servers"
+    WORKERS = "More processes and hosts"
     ACCURACY = "Accuracy (with --mode accuracy or submission)"
 
 

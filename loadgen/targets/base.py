@@ -16,6 +16,7 @@ from ..options.option import values_of
 from ..rules.settings import Mode
 
 if TYPE_CHECKING:  # the command's help reads every target's options, and must not wait for these
+    from ...device.graph.tensor import TensorSpec
     from ...profiler.record.device_profiler import DeviceProfiler
     from ..datasets.tensors import Reader
     from ..engine.performance import Performance
@@ -78,6 +79,10 @@ class Target(ABC):
     def open(self, use: Use, on_stage: OnStage) -> "System":
         """Import the system's module in here, since some take long to load."""
 
+    def start(self, use: Use, on_stage: OnStage) -> "System":
+        """Opens it where it is to run."""
+        return self.open(use, on_stage)
+
     # Names
 
     @property
@@ -106,6 +111,11 @@ class Target(ABC):
 
     @property
     def virtual_clock(self) -> bool:
+        return False
+
+    @property
+    def runs_in_workers(self) -> bool:
+        """It computes in other processes, whose devices, calls and memory this one cannot see."""
         return False
 
     @property
@@ -210,6 +220,12 @@ class Target(ABC):
     def doubts(self, performance: "Performance") -> Iterator[str]:
         """Warnings."""
         yield from ()
+
+    def joined_outputs(self, layouts: "Sequence[Sequence[TensorSpec]]") -> "Sequence[TensorSpec]":
+        """One `output_specs` for all of its workers, whose own differ."""
+        from ...device.graph.tensor import with_open_axes
+
+        return with_open_axes(layouts[0], [[spec.shape for spec in specs] for specs in layouts])
 
     def accuracy_caveat(self) -> str | None:
         """Why its top-1 may not be the real thing's."""

@@ -13,12 +13,14 @@ from ..options.given import Given
 from ..options.length import Length
 from ..options.option import Group, Option
 from ..rules.settings import Mode
-from .base import Batching, Target
+from .base import Batching, OnStage, Target, Use
 from .inputs import Inputs, Preprocess, SampleCount, files_in_subfolders
 from .readers import read_preprocessed
+from .workers.options import RayAddress, WorkerCount
 
 if TYPE_CHECKING:
     from ..datasets.tensors import Reader
+    from ..engine.system import System
 
 IN_SINGLE_STREAM = "in the single-stream scenario, which sends one sample at a time; try --scenario offline"
 
@@ -44,6 +46,19 @@ class Batched(Target):
         int | None,
         Option(Group.BATCHING, "N,...", values.width, "Parallel streams or threads (1).", lists.SETTINGS),
     ] = None
+    workers: WorkerCount = None
+    ray: RayAddress = None
+
+    def start(self, use: Use, on_stage: OnStage) -> "System":
+        if not self.runs_in_workers:
+            return self.open(use, on_stage)
+        from .workers.relayed import Relayed
+
+        return Relayed(replace(self, workers=None, ray=None), use, self.workers, self.ray)
+
+    @property
+    def runs_in_workers(self) -> bool:
+        return bool(self.workers or self.ray)
 
     @property
     def batching(self) -> Batching:
@@ -71,6 +86,10 @@ class Batched(Target):
 
     def check(self, given: Given, load: Load, mode: Mode) -> None:
         self.check_batch_wait(given)
+        if self.runs_in_workers:
+            given.refuse(["power", "dump", "sample_rate"], "with --workers or --ray")
+        if self.virtual_clock:
+            given.refuse(["workers", "ray"], "in simulated time, which one process keeps: add --clock real")
         if not self.inputs:
             given.refuse(["preprocess", "tokenizer"], "without the --inputs that it reads")
         if load.is_all_at_once and self.batch_wait_ns:

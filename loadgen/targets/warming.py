@@ -11,6 +11,9 @@ LARGEST_GROUP = 2**17
 
 
 def warm_up_in_process(warmer: Warmer, load: Load, width: int, *, virtual_clock: bool) -> float:
+    if warmer.system.workers:  # the load alone might not reach them all
+        width = warmer.system.width
+        warmer.run(width, _LEAST_ROUNDS * width)
     group, duration_ns = load.in_flight(warmer.settings) or width, warmer.duration_ns
     if count := warmer.asked_samples:
         rate = warmer.run(min(group, count), count)

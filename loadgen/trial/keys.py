@@ -47,6 +47,7 @@ class Keys:
     power = Key[Object]()
     overloaded = Key[bool]()
     stopped = Key[bool]()
+    workers = Key[list[Object]]()
     accuracy = Key[Object]()
 
     ttft_ns = Key[Spread]()

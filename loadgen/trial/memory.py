@@ -17,7 +17,7 @@ def memory_gauge(trial: Trial, system: System) -> Callable[[], int | None]:
     if trial.target.memory_kind == "device":
         return lambda: system.device_bytes
     # Only for a sweep's points: the reset also changes the peak that `time` or a caller would read.
-    if trial.target.memory_kind == "host" and trial.point:
+    if trial.target.memory_kind == "host" and trial.point and not system.workers:
         gc.collect()  # or what the checks and earlier points left would count as this one's
         return_free_memory()
         try:

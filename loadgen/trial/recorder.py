@@ -85,6 +85,13 @@ class Recorder:
             result = replace(
                 result, more=self.more_figures(LogPaths.in_folder(self.folder).events, performance)
             )
+        if "workers" in self.system and phases and not outcome.log_failure:
+            from ...records.workers import read_workers
+
+            first = phases[-1].first_sample if performance else 0
+            seqs = range(first, phases[-1].first_sample + phases[-1].samples_issued)
+            workers = read_workers(LogPaths.in_folder(self.folder).events, seqs)
+            result = replace(result, more=result.more | {"workers": workers})
         found = [
             *self.warnings,
             *outcome.warnings,

@@ -91,7 +91,8 @@ class Result(Keys):
             "latency_ns": performance.latency.to_json() if performance and performance.latency else None,
         }
         if performance:
-            document |= _further_figures(performance) | self.more
+            document |= _further_figures(performance)
+        document |= self.more
         system = dict(self.system)
         if "padding_share" in system:  # only the system can count it
             document["padding_share"] = system.pop("padding_share")

@@ -174,7 +174,7 @@ class Test:
         pointer = lib.nb_test_open(system.pointer, system.clock.pointer, options)
         if not pointer:
             raise UsageError("another test is still running in this process, and only one can run at a time")
-        self._pointer = ffi.gc(pointer, lib.nb_test_free)
+        self.pointer = ffi.gc(pointer, lib.nb_test_free)
 
     def run_phase(self, plan: PhasePlan, loaded: Sequence[int], padding: int) -> Phase:
         indices = array("I", loaded)
@@ -186,26 +186,26 @@ class Test:
         }
         values |= {name: _low_word(seed) for name, seed in values.items() if name.endswith("_seed")}
         report = ffi.new("nb_phase_report *")
-        lib.nb_test_run_phase(self._pointer, ffi.new("nb_phase_plan *", values), report)
+        lib.nb_test_run_phase(self.pointer, ffi.new("nb_phase_plan *", values), report)
         return _to_phase(report)
 
     def close(self) -> Phase | None:
         """Refuses further completions. Returns the phase that was cut short, if there was one."""
         report = ffi.new("nb_phase_report *")
-        return _to_phase(report) if lib.nb_test_close(self._pointer, report) else None
+        return _to_phase(report) if lib.nb_test_close(self.pointer, report) else None
 
     def stop(self, why: Stop) -> None:
-        lib.nb_test_stop(self._pointer, why)
+        lib.nb_test_stop(self.pointer, why)
 
     def is_calling_system(self) -> bool:
-        return bool(lib.nb_test_is_calling_system(self._pointer))
+        return bool(lib.nb_test_is_calling_system(self.pointer))
 
     def watch(self, tick_ns: int) -> Watch:
-        return Watch(lib.nb_test_watch(self._pointer, tick_ns))
+        return Watch(lib.nb_test_watch(self.pointer, tick_ns))
 
     def counts(self) -> Counts:
         progress = ffi.new("nb_progress *")
-        lib.nb_test_progress(self._pointer, progress)
+        lib.nb_test_progress(self.pointer, progress)
         return Counts(progress.elapsed_ns, progress.completed, progress.outstanding, progress.failed)
 
     def faults(self) -> list[str]:
@@ -213,7 +213,7 @@ class Test:
         first = ffi.new("const char **")
         sentences = []
         for kind in range(lib.NB_FAULT_KINDS):
-            if count := lib.nb_test_faults(self._pointer, kind, first):
+            if count := lib.nb_test_faults(self.pointer, kind, first):
                 text = text_of(first[0])
                 # Samples fail for different reasons, and the text gives only the first.
                 cases = "failed in all" if kind == lib.NB_FAULT_SAMPLE_FAILED else "such cases"

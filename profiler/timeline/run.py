@@ -16,6 +16,7 @@ from .run_metrics import draw_server_metrics
 from .run_operators import MOST_OPERATORS, RunOperators
 from .run_selection import Cut, cut_run
 from .run_steps import draw_server_steps
+from .run_workers import draw_workers
 from .source import Report, Selection, Window
 
 _MOST_TEXT_CHUNKS = 1_000_000
@@ -93,6 +94,11 @@ class RunSource:
                 writer, self._log, self.name, zero_ns=zero_ns, times=cut.times
             )
         notes = operators.notes + self._notes(counts, cut)
+        if len(cut.times):
+            since_ns = max(int(cut.times[0, 0]), self.first_ns - self._ahead_ns, zero_ns)
+            until_ns = min(int(cut.times[-1, 1]), self.last_ns - self._ahead_ns)
+            span = {"zero_ns": zero_ns, "since_ns": since_ns, "until_ns": until_ns}
+            notes += filter(None, [draw_workers(writer, self._log.events, self.name, **span)])
         if cut_short := cut_short_note(self._log.events):
             notes.insert(0, cut_short)
             self._mark_the_cut(writer, min(self.last_ns - origin_ns, window.end_ns), cut_short)

@@ -32,6 +32,8 @@ _FOR_ONE_RUN = (
     "save_outputs",
     "audit",
     "memory_budget",
+    "workers",
+    "ray",
 )
 _WARM_UP = WarmUpLength(duration_ns=50_000_000)
 _LEAST_TIMEOUT_NS = 20 * 10**9

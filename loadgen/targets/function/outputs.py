@@ -17,9 +17,10 @@ _Layout = tuple[TensorSpec, ...]
 class OutputWatcher:
     """Converts outputs and, once asked to, learns their names, types and shapes, which the log lacks."""
 
-    def __init__(self) -> None:
+    def __init__(self, learnt: Iterable[Iterable[TensorSpec]] = ()) -> None:
+        """`learnt` has the `specs` of other watchers."""
         self.is_watching = False
-        self._layouts: set[_Layout] = set()
+        self._layouts: set[_Layout] = set(map(tuple, learnt))
 
     def __call__(self, output: Any) -> bytes:
         parts = _parts(output, "")

@@ -17,6 +17,7 @@ from ..base import OnStage, Use
 from ..batched import Batched
 
 if TYPE_CHECKING:
+    from ....device.graph.tensor import TensorSpec
     from ...engine.system import System
 
 
@@ -81,6 +82,11 @@ class FunctionTarget(Batched):
             streams=self.streams,
             sync=self.sync,
         )
+
+    def joined_outputs(self, layouts: "Sequence[Sequence[TensorSpec]]") -> "Sequence[TensorSpec]":
+        from .outputs import OutputWatcher
+
+        return OutputWatcher(layouts).specs()
 
     def more_capacity(self, batch: int) -> str:
         batching = f", or --batch {batch} if the function can take a list" if (self.batch or 1) == 1 else ""
