@@ -40,7 +40,7 @@ def logged_workers(events: Path) -> list[Worker]:
         elif key == _LAST_ENTRY_BEFORE_TIMING and last == b"[]":
             break
     try:
-        return checked(json.loads(last), Annotated[list[Worker], Meta(max_length=_MOST_WORKERS)])  # type: ignore[no-any-return, arg-type]
+        return checked(json.loads(last), Annotated[list[Worker], Meta(max_length=_MOST_WORKERS)])  # type: ignore[arg-type]
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{events} is damaged: {error}") from None
 

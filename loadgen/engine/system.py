@@ -20,6 +20,13 @@ class PaddingChange(NamedTuple):
     """An answer was seen to change, by more than rounding or chance explains."""
 
 
+class Demand(NamedTuple):
+    """What a test will ask of a system, as far as its load says."""
+
+    per_second: float | None
+    in_flight: int | None
+
+
 class System:
     name: str
     library_name: str = "npubench"
@@ -75,6 +82,10 @@ class System:
 
     def profiler(self) -> DeviceProfiler | None:
         """What records its operators, if that can only be made once the system is open."""
+        return None
+
+    def prepare_for(self, demand: Demand) -> str | None:
+        """Between tests. A system that then takes on more workers says so."""
         return None
 
     def expect(self, scenario: Scenario) -> None:

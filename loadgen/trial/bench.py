@@ -10,7 +10,7 @@ from ...native.log import LogPaths
 from ..engine.driver import LogOptions, Note, Outcome, Trace, run_test
 from ..engine.performance import Performance
 from ..engine.supervised import Progress
-from ..engine.system import PaddingChange, System
+from ..engine.system import Demand, PaddingChange, System
 from ..engine.warm_up import Warmer
 from ..loads.base import Load
 from ..loads.sizing import Retry
@@ -123,12 +123,22 @@ class Bench:
         """Gives the system's rate in samples a second, if it found one. Raises NpubenchError."""
         if not self.requested.has_warm_up:
             return None
+        if self.trial.mode is not Mode.FIND_PEAK:  # which has yet to choose a rate
+            self._prepare(self.requested.settings, self.requested.load)
         self.observer.stage("Warming up")
         warmer = self.warmer()
         rate = self.trial.target.warm_up(warmer, self.requested.load)
         if warmer.fault:
             self._warn(f"In the warm-up, {warmer.fault}")
         return rate or None
+
+    def _prepare(self, settings: Settings, load: Load) -> bool:
+        """Says whether the system took on more workers."""
+        turns = talks.turns if (talks := self.requested.conversations) else 1
+        per_second = settings.server_target_qps * turns if load.is_paced else None
+        if note := self.system.prepare_for(Demand(per_second, load.in_flight(settings))):
+            self.observer.note(note)
+        return bool(note)
 
     def record_failure(self, error: BaseException) -> Result:
         """Of an unlogged round."""
@@ -156,7 +166,13 @@ class Bench:
                 self.observer.note(text)
             outcome = self.test(sized.settings, requested.load)
             found = outcome.performance
-            if not (attempts_left and found and (retry := _retry(found, requested.chosen))):
+            if not (attempts_left and found):
+                break
+            was_held_up = self.trial.target.client_was_limit(found) and not found.phase.stop.ends_test
+            if was_held_up and self._prepare(sized.settings, requested.load):
+                self.observer.note("The client was the limit, so the test runs again.")
+                continue
+            if not (retry := _retry(found, requested.chosen)):
                 break
             self.observer.note(retry.note)
             least = max(requested.settings.min_query_count, retry.least_queries)
@@ -170,6 +186,7 @@ class Bench:
         """Replaces the logs of any test before it."""
         system, recorder = self.system, self.recorder
         recorder.settings, recorder.load = settings, load
+        self._prepare(settings, load)
         logs = LogOptions(
             LogPaths.in_folder(recorder.folder),
             Trace.SHORT if trace and self.trial.trace else Trace.OFF,

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # At Python's own threshold, collections walk the requests in flight, free nothing, and hold up sending for
 # over 10 ms at 256 streams. A request that succeeds leaves no garbage.
-_OBJECTS_PER_COLLECTION = 200_000
+OBJECTS_PER_COLLECTION = 200_000
 
 
 class HttpSystem(System):
@@ -146,17 +146,21 @@ class HttpSystem(System):
         self._metrics.start()
         self._collect_as_usual()
         self._usual_thresholds = gc.get_threshold()
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         self._loaded_at = (time.monotonic_ns(), self._thread.cpu_ns())
 
     def unload(self, indices: list[int]) -> None:
-        wall_ns, cpu_ns = time.monotonic_ns() - self._loaded_at[0], self._thread.cpu_ns() - self._loaded_at[1]
+        share = self._cpu_share()
         if self._log:
-            self._log.info("npubench_client", {"cpu_share": round(min(cpu_ns / max(wall_ns, 1), 1), 4)})
+            self._log.info("npubench_client", {"cpu_share": round(min(share, 1), 4)})
         self._collect_as_usual()
         assert self._client
         self._thread.call(self._client.abandon())
         self._metrics.finish()
+
+    def _cpu_share(self) -> float:
+        wall_ns, cpu_ns = self._loaded_at
+        return (self._thread.cpu_ns() - cpu_ns) / max(time.monotonic_ns() - wall_ns, 1)
 
     def _collect_as_usual(self) -> None:
         if thresholds := self._usual_thresholds:

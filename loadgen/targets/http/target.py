@@ -24,6 +24,7 @@ from ..inputs import Preprocess, files_in_subfolders
 from ..model.target import ModelTarget
 from ..prompted import PromptedTarget
 from ..readers import read_preprocessed, read_tokenized
+from ..workers.options import RayAddress, WorkerCount
 from .api_options import check_options, width_by_height
 from .apis.kinds import APIS
 from .endpoint import Endpoint, named_api, parse_urls
@@ -140,6 +141,8 @@ class HttpTarget(PromptedTarget):
     metrics_url: Annotated[
         tuple[str, ...], Option(_LLM, "URLS", _metrics_urls, "Its Prometheus pages, if they are elsewhere.")
     ] = ()
+    workers: WorkerCount = None
+    ray: RayAddress = None
 
     @classmethod
     def claims(cls, named: Any, values: Mapping[str, Any]) -> bool:
@@ -219,17 +222,20 @@ class HttpTarget(PromptedTarget):
         return self  # its prompts remember which of them were sent
 
     def open(self, use: Use, on_stage: OnStage) -> "System":
-        from .system import HttpSystem
+        from .spread.system import SpreadKServeSystem, SpreadSystem
 
         api = named_api(self.urls, self.api)
         if api and api.takes_tensors:
             from ..model.shapes import Feed
             from .kserve.samples import open_samples
-            from .kserve.system import KServeSystem
 
             feed = Feed(self.shape, self.inputs, self.samples, use.seed or 0, self.fill, reader=self.reader)
-            return KServeSystem(self._endpoint_for(use), partial(open_samples, feed))
-        return HttpSystem(self._endpoint_for(use), self.open_prompts(use, self.model))
+            return SpreadKServeSystem(
+                self._endpoint_for(use), partial(open_samples, feed), self.workers, self.ray
+            )
+        return SpreadSystem(
+            self._endpoint_for(use), self.open_prompts(use, self.model), self.workers, self.ray
+        )
 
     def endpoint(self) -> Endpoint:
         """How to reach the server, whatever is then sent to it."""

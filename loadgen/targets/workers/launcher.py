@@ -3,6 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 from .child import Child
@@ -45,7 +46,7 @@ class LocalLauncher(Launcher):
     def start(self, count: int) -> list[Greeting]:
         for _ in range(count):
             self._children.append(Child("127.0.0.1", list(map(os.path.abspath, sys.path))))
-        return [Greeting(**child.greeting() | {"host": "localhost"}) for child in self._children]
+        return [replace(Greeting(**child.greeting()), host="localhost") for child in self._children]
 
     def brief(self, briefing: bytes) -> None:
         for child in self._children:

@@ -47,7 +47,7 @@ def main(greeting: int, address: str) -> NoReturn:
 
 def _accept(listener: socket.socket, token: bytes, lifeline: int) -> socket.socket:
     """Anyone may reach the port, and only the coordinator has the token."""
-    while lifeline not in select.select([listener, lifeline], [], [])[0]:
+    while lifeline not in select.select([listener.fileno(), lifeline], [], [])[0]:
         link = listener.accept()[0]
         link.settimeout(_TOKEN_WAIT_S)
         with suppress(OSError):

@@ -49,12 +49,14 @@ class RayLauncher(Launcher):
             raise MissingExtraError("--ray", "ray")
         self._address, self._lock, self._calls_made = address, threading.Lock(), 0
         environment = {name: value for name, value in os.environ.items() if name not in secret_variables}
+        if address == OWN_CLUSTER:
+            environment |= own_cluster_environment()
         self._folder = tempfile.mkdtemp(prefix="ray", dir="/tmp")  # a socket's path has little room
         self._connection, theirs = Pipe()
         with theirs:
             self._driver = subprocess.Popen(
                 [sys.executable, "-c", _START, str(theirs.fileno()), *map(os.path.abspath, sys.path)],
-                env=environment | (own_cluster_environment() if address == OWN_CLUSTER else {}),
+                env=environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,  # Ray's own logs have what it says there

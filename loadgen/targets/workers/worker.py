@@ -114,7 +114,8 @@ class Worker:
     def close(self) -> None:
         self.hang_up()
         self._watcher.join()
-        for each in (self._calls, *self._sockets):
+        self._calls.close()
+        for each in self._sockets:
             each.close()
 
     def expect_exit(self) -> None:

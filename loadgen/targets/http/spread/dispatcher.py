@@ -1,0 +1,95 @@
+"""Gives each order to a worker, on that worker's clock. It lives on the client's loop."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from itertools import cycle
+
+from .....native.log import Log
+from ...workers.worker import Worker
+from ..orders import OnOutcome, Order, Outcome, Sending
+from .wire import Wire
+
+_STUCK_TICKS, _TICK_S = 10_000, 0.001
+
+
+class Dispatcher:
+    """Until it has workers, `own` sends everything."""
+
+    def __init__(self, new_own: Callable[[OnOutcome], Sending], on_outcome: OnOutcome) -> None:
+        self.log: Log | None = None
+        self.replies = self.chunks = 0
+        self._on_outcome, self._own = on_outcome, new_own(self._deliver)
+        self._hands: list[_Hand] = []
+        self._turns = cycle(self._hands)
+        self._freed: list[_Hand] = []
+        self._ordered: dict[int, tuple[_Hand, int, int, bool]] = {}
+
+    async def employ(self, workers: Sequence[Worker]) -> None:
+        """Between tests, in place of any that it had."""
+        for each in self._hands:
+            each.wire.close()
+        self._hands = [_Hand(each, self._take) for each in workers]
+        self._turns = cycle(self._hands)
+
+    def send(self, order: Order) -> None:
+        if not self._hands:
+            self._own.send(order)
+            return
+        # In a closed loop, the worker whose request has just ended has a connection to spare.
+        hand = self._freed.pop() if self._freed else next(self._turns)
+        if self.log:
+            self.log.record("dispatch", (order.number, hand.worker.number))
+        self._ordered[order.number] = hand, order.due_ns, hand.offset_ns, order.is_closed_loop
+        order.due_ns += self._ordered[order.number][2]
+        hand.wire.send(order)
+
+    def _take(self, outcome: Outcome) -> None:
+        if not (ordered := self._ordered.pop(outcome.number, None)):
+            return
+        hand, due_ns, offset_ns, is_closed_loop = ordered
+        outcome.start_ns = max(outcome.start_ns - offset_ns, due_ns)
+        if is_closed_loop:
+            self._freed.append(hand)
+        if outcome.sentence:
+            outcome.sentence += f" (seen by {hand.worker.name})"
+        self._deliver(outcome)
+
+    def _deliver(self, outcome: Outcome) -> None:
+        if outcome.cause is None:
+            self.replies += 1
+            self.chunks += outcome.chunks
+        self._on_outcome(outcome)
+
+    async def abandon(self) -> None:
+        self._ordered.clear()
+        self._freed.clear()
+        self._turns = cycle(self._hands)
+        await self._own.abandon()
+        for each in self._hands:
+            each.is_ending = True
+            each.wire.send(None)
+        for _ in range(_STUCK_TICKS):
+            if not (waiting := [each for each in self._hands if each.is_ending and not each.worker.loss]):
+                return
+            await asyncio.sleep(_TICK_S)
+        for each in waiting:
+            each.worker.lose("stalled: its client had stopped working")
+
+    async def close(self) -> None:
+        await self.employ(())
+        await self._own.close()
+
+
+class _Hand:
+    def __init__(self, worker: Worker, on_outcome: OnOutcome) -> None:
+        self.worker, self._on_outcome = worker, on_outcome
+        self.wire = Wire(worker.samples, Outcome, self._take)
+        self.is_ending = False
+        self.offset_ns = 0
+        worker.tell_offsets(lambda _, offset_ns: setattr(self, "offset_ns", offset_ns))
+
+    def _take(self, outcome: Outcome | None) -> None:
+        if outcome:
+            self._on_outcome(outcome)
+        else:
+            self.is_ending = False
