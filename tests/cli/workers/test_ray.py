@@ -20,7 +20,8 @@ from npubench.records.events import read_records
 pytestmark = [pytest.mark.outside, pytest.mark.usefixtures("functions")]
 MS, SHIFT_S = 10**6, 5000
 KEY = "sk-0123456789abcdefghij"
-SHIFTED = ["unshare", *(["--map-root-user"] if os.geteuid() else []), "--time", f"--monotonic={SHIFT_S}"]
+UNSHARE = ["unshare", *(["--map-root-user"] if os.geteuid() else [])]
+SHIFTED = [*UNSHARE, "--time", f"--monotonic={SHIFT_S}", "--fork"]
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def cluster(ascendcl_libraries, tmp_path_factory):
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True))
         address = stack.enter_context(node(folder, env | card))
-        stack.enter_context(node(folder, env | card, address, prefix=[*SHIFTED, "--fork"]))
+        stack.enter_context(node(folder, env | card, address, prefix=SHIFTED))
         yield Cluster(folder, address, env)
 
 
@@ -92,7 +93,7 @@ def test_a_servers_own_record_agrees_with_both_nodes_times(shell, cluster, scrip
     assert len(logs) > 20 and not [path for path in logs if KEY.encode() in path.read_bytes()]
     assert json.loads(shell("profile", "--from", "run", "--json").stdout)["workers"] == result["workers"]
     assert "placed to within" in shell("trace-export", "run", "-o", "run.pftrace").stdout
-    imported = perfetto(shell.folder / "run.pftrace", "select name from counter_track order by name")
+    imported = perfetto(shell.folder / "run.pftrace", "select name from counter_track where name like 'Worker%' order by name")
     assert not imported.losses and [name[:8] for (name,) in imported.rows[0]] == ["Worker 1", "Worker 2"]
 
 
@@ -125,9 +126,11 @@ def test_a_killed_worker_is_named(shell, cluster, timing):
 
 
 def test_a_host_with_another_copy_of_the_file_is_refused(shell, cluster):
-    shell.write("own.py", "import os\nopen(__file__, 'a').write(f'# {os.getpid()}\\n')\ndef f(index): pass\n")
-    done = cluster.run(shell, "own.py:f")
-    assert done.returncode == 2 and "own.py is not the same file for worker" in done.stderr
+    shell.write("older.py", "def nap(index): pass")
+    mounting = f'mount --bind {shell.folder / "older.py"} {shell.folder / "f.py"} && exec "$@"'
+    with node(cluster.folder, cluster.env, cluster.address, prefix=[*UNSHARE, "--mount", "sh", "-c", mounting, "-"]):
+        done = cluster.run(shell, "f.py:nap")
+    assert done.returncode == 2 and "f.py is not the same file for worker" in done.stderr
 
 
 def test_a_node_with_another_version_is_refused(shell, cluster):
