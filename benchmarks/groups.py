@@ -28,6 +28,7 @@ GROUPS = [
     "compare",
     "ab",
     "llm",
+    "workers",
     "twin",
     "long_commands",
     "traffic",

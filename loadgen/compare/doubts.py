@@ -66,7 +66,7 @@ def flattery(base: RunSet, new: RunSet, threshold: float, *, cache_cleared: bool
         if any(map(_was_limited_by_npubench, side.runs)):
             yield Doubt(
                 f"{side.path} ran into npubench's own limit, so its system may be faster than its figures. "
-                "Give npubench a free core, or lower the load.",
+                "Give npubench more cores (--workers), or lower the load.",
                 leaves=held_back,
             )
         if any(run.document.get("limited_by") == "unprobed" for run in side.runs):

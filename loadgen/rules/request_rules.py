@@ -39,7 +39,7 @@ def unmet_load(plan: Plan, requests: Requests, duration_ns: int) -> Iterator[str
     if _client_set_the_load(plan) and duration_ns >= _TELLING_NS and _client_fell_behind(requests):
         yield (
             "The client could not keep up, so the throughput is npubench's and not the server's. Give "
-            "npubench a free core, or lower the load."
+            "npubench more cores (--workers), or lower the load."
         )
 
 

@@ -25,7 +25,7 @@ def advise(trial: Trial, performance: Performance) -> list[str]:
     if performance.phase.stop not in (Stop.FINISHED, Stop.MAX_QUERIES) or performance.errors:
         return []  # the fault says it all, and the figures are partial
     if (performance.overload or not performance.meets_bounds) and trial.target.client_was_limit(performance):
-        return ["Give npubench a free core, or lower the load, before judging the server by this run."]
+        return ["Give npubench more cores (--workers), or lower the load, before judging the server."]
     if performance.overload and performance.meets_bounds:
         return [*_for_overload(performance), *_for_capacity(trial, _FIRST_BATCH)]
     if not performance.meets_bounds:

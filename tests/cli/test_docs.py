@@ -31,6 +31,7 @@ PAGES_OF_COMMAND = {name: [f"{name}.md"] for name in NPUBENCH.commands} | {
         "coming-from.md",
         "sweeps.md",
         "capacity.md",
+        "workers.md",
     ],
     "plan": ["capacity.md"],
     "report": ["sweeps.md"],

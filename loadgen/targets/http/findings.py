@@ -139,5 +139,5 @@ def _client_statement(performance: Performance, requests: "Requests") -> str:
         signs.append(f"used {requests.cpu_share:.0%} of a core")
     return (
         f"The client, not the server, was the limit{load}: it {' and '.join(signs)}. The server may be "
-        "faster than these figures. Give npubench more cores with --workers or --ray, or lower the load."
+        "faster than these figures. Give npubench more cores (--workers), or lower the load."
     )

@@ -93,7 +93,9 @@ def test_a_servers_own_record_agrees_with_both_nodes_times(shell, cluster, scrip
     assert len(logs) > 20 and not [path for path in logs if KEY.encode() in path.read_bytes()]
     assert json.loads(shell("profile", "--from", "run", "--json").stdout)["workers"] == result["workers"]
     assert "placed to within" in shell("trace-export", "run", "-o", "run.pftrace").stdout
-    imported = perfetto(shell.folder / "run.pftrace", "select name from counter_track where name like 'Worker%' order by name")
+    imported = perfetto(
+        shell.folder / "run.pftrace", "select name from counter_track where name like 'Worker%' order by name"
+    )
     assert not imported.losses and [name[:8] for (name,) in imported.rows[0]] == ["Worker 1", "Worker 2"]
 
 
@@ -128,7 +130,9 @@ def test_a_killed_worker_is_named(shell, cluster, timing):
 def test_a_host_with_another_copy_of_the_file_is_refused(shell, cluster):
     shell.write("older.py", "def nap(index): pass")
     mounting = f'mount --bind {shell.folder / "older.py"} {shell.folder / "f.py"} && exec "$@"'
-    with node(cluster.folder, cluster.env, cluster.address, prefix=[*UNSHARE, "--mount", "sh", "-c", mounting, "-"]):
+    with node(
+        cluster.folder, cluster.env, cluster.address, prefix=[*UNSHARE, "--mount", "sh", "-c", mounting, "-"]
+    ):
         done = cluster.run(shell, "f.py:nap")
     assert done.returncode == 2 and "f.py is not the same file for worker" in done.stderr
 
