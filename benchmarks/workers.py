@@ -4,6 +4,7 @@ import select
 import socket
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,7 +20,7 @@ from .figure import Figure
 from .llm import TOKEN_MS, TOKENS, TTFT_MS
 from .llm_clients import STREAMS
 from .scripted import ScriptedServer
-from .stand_in_worker import StandInJob
+from .stand_in_workers import answering
 
 WORKERS, SECONDS = 100, 20
 QPS_EACH = STREAMS / (TTFT_MS + (TOKENS - 1) * TOKEN_MS) * 1000
@@ -36,8 +37,11 @@ def _coordinator() -> Iterator[Figure]:
     with (
         ScriptedServer() as server,  # for first contact alone
         tempfile.TemporaryDirectory() as folder,
-        mock.patch("npubench.loadgen.targets.http.spread.job.SendingJob", StandInJob),
+        answering(WORKERS) as job,
+        mock.patch("npubench.loadgen.targets.http.spread.job.SendingJob", lambda setup: job),
+        warnings.catch_warnings(),
     ):
+        warnings.simplefilter("ignore")
         result = npubench.run(
             server.url,
             workers=WORKERS,
@@ -55,7 +59,7 @@ def _coordinator() -> Iterator[Figure]:
     share, late = result.client["cpu_share"], float((late_ns > 10**6).mean())
     request_ns, floor_ns = share * result.duration_ns / queries, _floor_ns()
     yield Figure(
-        f"Feeding {WORKERS} stand-in workers {WORKERS * QPS_EACH:,.0f} requests a second: sent over 1 ms late",
+        f"Feeding {WORKERS} stand-in workers {WORKERS * QPS_EACH:,.0f} QPS: over 1 ms late",
         f"{late:.2%}",
         target="1%",
         met=late <= 0.01,

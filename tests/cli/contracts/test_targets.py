@@ -15,7 +15,14 @@ from npubench.loadgen.targets.kinds import TARGETS
 from npubench.native.sim.stand_in import StandIn, Tensor
 
 KINDS = {kind.__name__: kind for kind in TARGETS}
-VALUES = {"device": "cpu", "shape": "x:1,4", "fill": "x:1", "precision": "fp32", "allocator": "ge"}
+VALUES = {
+    "ray": "local",
+    "device": "cpu",
+    "shape": "x:1,4",
+    "fill": "x:1",
+    "precision": "fp32",
+    "allocator": "ge",
+}
 VALUES |= {"clock": "real", "jitter": "1%", "batch_wait": "1ms", "api": "chat", "extra_body": "{}"}
 VALUES |= {"api_key_env": "KEY", "output_size": "1MiB", "image_size": "64", "think": "1s"}
 VALUES |= {"metrics_url": "http://127.0.0.1/metrics", "sample_rate": "16000"}

@@ -7,6 +7,7 @@ from itertools import cycle
 from .....native.log import Log
 from ...workers.worker import Worker
 from ..orders import OnOutcome, Order, Outcome, Sending
+from ..selector import PacedSelector
 from .wire import Wire
 
 _STUCK_TICKS, _TICK_S = 10_000, 0.001
@@ -15,7 +16,10 @@ _STUCK_TICKS, _TICK_S = 10_000, 0.001
 class Dispatcher:
     """Until it has workers, `own` sends everything."""
 
-    def __init__(self, new_own: Callable[[OnOutcome], Sending], on_outcome: OnOutcome) -> None:
+    def __init__(
+        self, selector: PacedSelector, new_own: Callable[[OnOutcome], Sending], on_outcome: OnOutcome
+    ) -> None:
+        self._selector = selector
         self.log: Log | None = None
         self.replies = self.chunks = 0
         self._on_outcome, self._own = on_outcome, new_own(self._deliver)
@@ -28,7 +32,7 @@ class Dispatcher:
         """Between tests, in place of any that it had."""
         for each in self._hands:
             each.wire.close()
-        self._hands = [_Hand(each, self._take) for each in workers]
+        self._hands = [_Hand(each, self._selector, self._take) for each in workers]
         self._turns = cycle(self._hands)
 
     def send(self, order: Order) -> None:
@@ -39,8 +43,9 @@ class Dispatcher:
         hand = self._freed.pop() if self._freed else next(self._turns)
         if self.log:
             self.log.record("dispatch", (order.number, hand.worker.number))
-        self._ordered[order.number] = hand, order.due_ns, hand.offset_ns, order.is_closed_loop
-        order.due_ns += self._ordered[order.number][2]
+        offset_ns = hand.offset_ns  # once, as another thread changes it
+        self._ordered[order.number] = hand, order.due_ns, offset_ns, order.is_closed_loop
+        order.due_ns += offset_ns
         hand.wire.send(order)
 
     def _take(self, outcome: Outcome) -> None:
@@ -81,9 +86,9 @@ class Dispatcher:
 
 
 class _Hand:
-    def __init__(self, worker: Worker, on_outcome: OnOutcome) -> None:
+    def __init__(self, worker: Worker, selector: PacedSelector, on_outcome: OnOutcome) -> None:
         self.worker, self._on_outcome = worker, on_outcome
-        self.wire = Wire(worker.samples, Outcome, self._take)
+        self.wire = Wire(worker.samples, selector, Outcome, self._take)
         self.is_ending = False
         self.offset_ns = 0
         worker.tell_offsets(lambda _, offset_ns: setattr(self, "offset_ns", offset_ns))

@@ -29,10 +29,11 @@ class SendingWorker:
         self.begin_test()
 
     async def _open(self, setup: SenderSetup, link: socket.socket) -> None:
-        self._wire = Wire(link, Order, self._take)
+        self._wire = Wire(link, self._thread.selector, Order, self._take)
         self._sender = Sender(setup, self._thread.selector, self._give)
 
     def _take(self, order: Order | None) -> None:
+        self._thread.selector.yields = True
         if order:
             self._sender.send(order)
         else:

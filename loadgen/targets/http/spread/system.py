@@ -46,7 +46,7 @@ class SpreadSystem(HttpSystem):
             raise
 
     def _new_sender(self, on_outcome: OnOutcome) -> Sending:
-        self._dispatcher = Dispatcher(super()._new_sender, on_outcome)
+        self._dispatcher = Dispatcher(self._thread.selector, super()._new_sender, on_outcome)
         return self._dispatcher
 
     def _employ(self, count: int) -> None:

@@ -1,12 +1,13 @@
 """Orders or outcomes over a worker's link, on an event loop."""
 
-import asyncio
 import socket
 import struct
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import msgspec
+
+from ..selector import PacedSelector
 
 Received = TypeVar("Received")
 _LENGTH = struct.Struct("<Q")
@@ -20,25 +21,27 @@ class Wire(Generic[Received]):
     """
 
     def __init__(
-        self, link: socket.socket, kind: type[Received], on_received: Callable[[Received | None], None]
+        self,
+        link: socket.socket,
+        selector: PacedSelector,
+        kind: type[Received],
+        on_received: Callable[[Received | None], None],
     ) -> None:
-        self._link, self._on_received = link.dup(), on_received
+        self._link, self._selector, self._on_received = link.dup(), selector, on_received
         self._decode = msgspec.msgpack.Decoder[Any](kind | None).decode
         self._encode_into = msgspec.msgpack.Encoder().encode_into
         self._unread, self._unsent = bytearray(), bytearray()
-        self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(self._link, self._read)
+        selector.watch(self._link.fileno(), self._read)
 
     def send(self, value: object) -> None:
         start = len(self._unsent)
         self._encode_into(value, self._unsent, start + _LENGTH.size)
         _LENGTH.pack_into(self._unsent, start, len(self._unsent) - start - _LENGTH.size)
         if not start and not self._write():
-            self._loop.add_writer(self._link, self._write_rest)
+            self._selector.watch(self._link.fileno(), self._write_and_read, writes=True)
 
     def close(self) -> None:
-        self._loop.remove_reader(self._link)
-        self._loop.remove_writer(self._link)
+        self._selector.forget(self._link.fileno())
         self._link.close()
 
     def _write(self) -> bool:
@@ -51,9 +54,10 @@ class Wire(Generic[Received]):
             self._unsent.clear()
         return not self._unsent
 
-    def _write_rest(self) -> None:
+    def _write_and_read(self) -> None:
         if self._write():
-            self._loop.remove_writer(self._link)
+            self._selector.watch(self._link.fileno(), self._read)
+        self._read()
 
     def _read(self) -> None:
         try:
@@ -63,7 +67,7 @@ class Wire(Generic[Received]):
         except OSError:
             received = b""
         if not received:
-            self._loop.remove_reader(self._link)
+            self._selector.forget(self._link.fileno())
         unread = self._unread
         unread += received
         while len(unread) > _LENGTH.size and len(unread) >= (
