@@ -31,6 +31,12 @@ static inline int64_t nb_spin(int64_t now, int64_t until_ns) {
     return now;
 }
 
+/* The whole wait. Returns the time, which is at or past the deadline unless the test is stopping. */
+static inline int64_t nb_wait_until(nb_waiter *waiter, int64_t deadline_ns) {
+    int64_t now = nb_approach(waiter, deadline_ns);
+    return nb_is_stopping(waiter->test) ? now : nb_spin(now, deadline_ns);
+}
+
 static inline uint64_t nb_outstanding(const nb_test *test) {
     return atomic_load_explicit(&test->issued, memory_order_relaxed) - nb_completed(test);
 }
