@@ -153,9 +153,7 @@ static size_t issue_due(nb_relay *relay, nb_waiter *waiter, const order *orders,
     }
     atomic_store_explicit(&test->phase_is_offline, orders->is_offline, memory_order_relaxed);
     nb_flight_oldest(&test->flight);
-    int64_t now = nb_approach(waiter, orders->start_ns);
-    if (nb_is_stopping(test)) return 0;
-    now = nb_spin(now, orders->start_ns);
+    int64_t now = nb_wait_until(waiter, orders->start_ns);
     size_t due = 0;
     for (; due < count && due < MOST_AT_ONCE && !orders[due].is_flush && orders[due].start_ns <= now; due++) {
         const order *each = &orders[due];

@@ -12,6 +12,7 @@ from ..selector import PacedSelector
 Received = TypeVar("Received")
 _LENGTH = struct.Struct("<Q")
 _LARGEST_READ = 64 * 1024
+_SENDING = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
 
 class Wire(Generic[Received]):
@@ -47,7 +48,7 @@ class Wire(Generic[Received]):
     def _write(self) -> bool:
         """Says whether all of it went."""
         try:
-            del self._unsent[: self._link.send(self._unsent, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)]
+            del self._unsent[: self._link.send(self._unsent, _SENDING)]
         except BlockingIOError:
             pass
         except OSError:
