@@ -1,6 +1,5 @@
 """The kinds of record and their fields, as kinds.c lists them."""
 
-from collections.abc import Sequence
 from functools import cache
 from itertools import count, takewhile
 
@@ -9,7 +8,7 @@ from ..strings import text_of
 
 
 @cache
-def field_names(kind: str) -> Sequence[str]:
+def field_names(kind: str) -> list[str]:
     number = kind_number(kind)
     names = takewhile(bool, (lib.nb_record_field_name(number, position) for position in count()))
     return [text_of(name) for name in names]
