@@ -36,6 +36,7 @@ class Exchange(Departure):
         self._asked = Asked()
         self._most_bytes = 0  # of `body`; with none, the body is the reply's
         self._is_streaming = False  # the reply is being fed
+        self._awaits_text = True
         self._arrived_ns = UNKNOWN  # the latest read's
         self._on_end: OnEnd | None = None
 
@@ -77,21 +78,22 @@ class Exchange(Departure):
             return
         # A stamp is out of these bounds only if the wall clock was set meanwhile.
         at_ns = read_ns if stamp_ns > read_ns else stamp_ns if stamp_ns > floor_ns else floor_ns
-        self._arrived_ns, response, reply = at_ns, self._response, self.reply
+        self._arrived_ns, response = at_ns, self._response
         body = response.feed(data)
         try:
             if not self._is_streaming:
                 self._receive_other(body)
             if body and self._is_streaming:
-                chunks = reply.feed(body, at_ns)
-                if chunks and reply.reads == 1 and self.connection:
-                    self.connection.set_urgent(False)
+                chunks = self.reply.feed(body, at_ns)
                 # The stamp is the last packet's. Any chunk before it came since the socket was last empty.
                 if chunks > 1 or at_ns == read_ns:
                     at_ns = min(at_ns, max(self._selector.idle_at_ns, floor_ns))
                 if read_ns - at_ns > self.lag_ns:
                     self.lag_ns = read_ns - at_ns
-                if reply.is_done:
+                if self._awaits_text and chunks and self.connection:
+                    self._awaits_text = False
+                    self.connection.set_urgent(False)
+                if self.reply.is_done:
                     self._is_streaming = False
                     self._set_timer(read_ns + _AFTER_DONE_NS, self._expire)
         except RequestError as failure:
@@ -127,7 +129,17 @@ class Exchange(Departure):
         else:
             self._end_body(is_whole=error is None and self._response.ends_at_close)
 
+    def _has_caught_up(self) -> bool:
+        """False if that has ended the exchange, or it was over already."""
+        try:
+            self.reply.catch_up()
+        except RequestError as failure:
+            self._end(failure)
+        return self._on_end is not None
+
     def _expire(self) -> None:
+        if not self._has_caught_up():
+            return
         if self.reply.is_done or not (self.status == UNKNOWN or 200 <= self.status < 300):
             self._end_body(is_whole=False)
             return
@@ -139,7 +151,7 @@ class Exchange(Departure):
         self._end(RequestError(FailureCause.TIMEOUT, f"timed out: {state} after {after}"))
 
     def _end_body(self, *, is_whole: bool) -> None:
-        if not self._on_end:
+        if not self._has_caught_up():
             return
         reply, failure = self.reply, None
         if self.status == UNKNOWN:

@@ -192,3 +192,23 @@ def test_requests_leave_no_garbage(scripted, connect, runs):
         assert sum(isinstance(each, kinds) for each in gc.get_objects()) < 10
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("last", "hangs", "words"),
+    [
+        (b'{"delta":{"content":"c"}}', False, "cut off after 3 chunks"),
+        (b'{"delta":{},"finish_reason":"abort"}', False, 'the finish_reason "abort"'),
+        (b'{"delta":{},"finish_reason":"abort"}', True, 'the finish_reason "abort"'),
+    ],
+)
+def test_the_last_events_count_when_a_stream_breaks_off(serve, connect, runs, last, hangs, words):
+    def reply(handler):
+        handler.wfile.write(OK + b"Content-Length: 9999\r\n\r\n")
+        for choice in (b'{"delta":{"content":"a"}}', b'{"delta":{"content":"b"}}', last):
+            handler.wfile.write(b'data: {"choices":[%b]}\n\n' % choice)
+            handler.wfile.flush()
+            time.sleep(0.02)
+        handler.close_connection = not (hangs and handler.number)
+
+    assert words in runs.run(connect(serve(reply), samples=1, timeout_ns=1000 * MS)).faults[0]
