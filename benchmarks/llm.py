@@ -22,6 +22,7 @@ from .scripted.script import NUMBERED_FROM
 TTFT_MS, TOKEN_MS, TOKENS = 100, 25, 100
 SHORT_REQUESTS, LONG_REQUESTS = STREAMS, 4 * STREAMS
 MANY_STREAMS, SLOW_TOKENS, SLOW_TOKEN_MS = 10_000, 12, 1000
+REPEATS = 3  # of npubench and of the floor. Noise only adds CPU time, so the least of each counts
 PATIENCE_SECONDS = 600
 FROM_SENDING = "TTFT less its sending delay"
 
@@ -35,7 +36,7 @@ class Run:
 
 
 def figures() -> Iterator[Figure]:
-    ours, our_rate = _measure(Npubench())
+    ours, our_rate = _measure(Npubench(), REPEATS)
     runs, rates, missing = {}, {}, []
     for peer in (AIPerf(), Guidellm()):
         try:
@@ -53,7 +54,7 @@ def figures() -> Iterator[Figure]:
     open_loop = _run(Npubench(f"--qps {qps:.1f}"), LONG_REQUESTS)
     yield from _errors("Poisson arrivals", ["TTFT", FROM_SENDING, "TPOT"], open_loop, {})
     yield from _many_streams()
-    floor = _plain_rate()
+    floor = max(_plain_rate() for _ in range(REPEATS))
     yield Figure(
         "Token events per CPU second, against the floor",
         f"{our_rate:,.0f}",
@@ -85,9 +86,12 @@ def _many_streams() -> Iterator[Figure]:
     yield from _errors(f"{MANY_STREAMS:,} streams", ["TPOT"], run, {})
 
 
-def _measure(client: Client) -> tuple[Run, float]:
+def _measure(client: Client, repeats: int = 1) -> tuple[Run, float]:
     """The long run, and the events per CPU second that it adds to a short one."""
-    short, long = _run(client, SHORT_REQUESTS), _run(client, LONG_REQUESTS)
+    short, long = (
+        min((_run(client, requests) for _ in range(repeats)), key=lambda run: run.cpu_seconds)
+        for requests in (SHORT_REQUESTS, LONG_REQUESTS)
+    )
     return long, (long.events - short.events) / (long.cpu_seconds - short.cpu_seconds)
 
 

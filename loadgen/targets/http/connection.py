@@ -28,10 +28,11 @@ class Holder(Protocol):
 
 
 class Connection:
-    __slots__ = ("_descriptor", "_selector", "_socket", "holder", "unsent")
+    __slots__ = ("_descriptor", "_is_plain", "_selector", "_socket", "holder", "unsent")
 
     def __init__(self, connected: socket.socket, selector: PacedSelector) -> None:
         self._socket, self._descriptor, self._selector = connected, connected.fileno(), selector
+        self._is_plain = True
         self.holder: Holder | None = None
         self.unsent: bytes | memoryview = b""
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -62,7 +63,10 @@ class Connection:
         if notes:
             seconds, nanoseconds = _TIMESPEC.unpack(notes[0][2])
             stamp_ns = seconds * 1_000_000_000 + nanoseconds - self._selector.wall_offset_ns
-        self._deliver(data, stamp_ns, read_ns)
+        if self._is_plain and self.holder:  # which saves a call for each token
+            self.holder.receive(data, stamp_ns, read_ns)
+        else:
+            self._deliver(data, stamp_ns, read_ns)
 
     def write(self, data: bytes) -> None:
         if self.unsent:
@@ -123,6 +127,7 @@ class SecureConnection(Connection):
         self._tls = tls.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
         self._is_shaking_hands = True
         super().__init__(connected, selector)
+        self._is_plain = False
 
     def shake_hands(self) -> None:
         """The holder receives no bytes, once, when the handshake is done."""

@@ -57,8 +57,10 @@ class Response:
             if self._bodiless > LARGEST_HEAD:
                 self.flaw = self.flaw or f"its headers are over {format_size(LARGEST_HEAD)}"
             return b""
-        body, self._bodiless = b"".join(pieces), 0
-        pieces.clear()
+        body, self._bodiless = pieces.pop(), 0
+        if pieces:
+            body = b"".join([*pieces, body])
+            pieces.clear()
         return self._inflate(body) if self._inflater else body
 
     def close(self) -> None:

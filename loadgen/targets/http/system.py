@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from .sender import SenderSetup
 
 # At Python's own threshold, collections walk the requests in flight, free nothing, and hold up sending for
-# over 10 ms at 256 streams. A request that succeeds leaves no garbage.
-OBJECTS_PER_COLLECTION = 200_000
+# over 10 ms at 256 streams. A request that succeeds leaves no garbage. An open one holds about 50 objects.
+OBJECTS_PER_COLLECTION = 2_000_000
 
 
 class HttpSystem(System):

@@ -52,7 +52,9 @@ class TextReply(Reply):
         return chunks
 
     def catch_up(self) -> None:
-        put_off, self._put_off = self._put_off, []
+        if not (put_off := self._put_off):
+            return
+        self._put_off = []
         for received, self._last_ns in put_off:
             if _CR not in received and self.take_usual(received[6:-2]):
                 self.reads += 1
