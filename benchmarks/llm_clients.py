@@ -52,7 +52,7 @@ class Npubench:
 
     def prepare(self, folder: Path, url: str, requests: int, tokens: int) -> list[str]:
         _write_prompts(folder, "prompt", "max_tokens", tokens)
-        options = f"{self.load} --min-queries {requests} --max-queries {requests} --warmup 0"
+        options = f"{self.load} --min-queries {requests} --max-queries {requests} --warmup 0 --workers 1"
         program = str(Path(sys.executable).with_name("npubench"))
         return [program, "run", url, *options.split(), "--inputs", "prompts.jsonl", "--out", "run"]
 
