@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 from npubench.loadgen.targets.http.orders import Order, Outcome
@@ -85,6 +86,7 @@ def _outcome_of(order: Order) -> Outcome:
 def _serve(listener: socket.socket, workers: int) -> None:
     selector, end_ns = PacedSelector(), now_ns() + _LIFETIME_NS
     wires: list[Wire[Order]] = []
+    turns = cycle(range(workers))
     held: deque[tuple[Wire[Order], Outcome]] = deque()
 
     def take(number: int, order: Order | None) -> None:
@@ -100,7 +102,8 @@ def _serve(listener: socket.socket, workers: int) -> None:
         selector.select(_TICK_S)
         while held and held[0][1].start_ns + _CHUNK_NS[-1] <= now_ns():
             wire, outcome = held.popleft()
-            wire.send(outcome)
+            wire.hold(outcome)
+        wires[next(turns)].flush()  # each about every 100 ms, as a real one of a hundred does
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def _coordinator() -> Iterator[Figure]:
         ScriptedServer() as server,  # for first contact alone
         tempfile.TemporaryDirectory() as folder,
         answering(WORKERS) as job,
-        mock.patch("npubench.loadgen.targets.http.spread.job.SendingJob", lambda setup: job),
+        mock.patch("npubench.loadgen.targets.http.spread.job.SendingJob", lambda setup, hold_ns: job),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")

@@ -26,6 +26,7 @@ typedef struct {
     double accuracy_offset;
     nb_sample *pending; /* added, and not yet handed to the system */
     size_t pending_count;
+    uint64_t first_recent; /* see has_too_many_waiting */
 } phase;
 
 /* Every sample takes one draw, across phases, so the engine catches up on those that skipped theirs. */
@@ -215,6 +216,22 @@ static inline int64_t wait_until(phase *self, int64_t deadline_ns) {
     return nb_spin(now, deadline_ns);
 }
 
+/* What a system with a lead was given of late is no backlog: it is not due yet, or its answer is on its way.
+ */
+static inline bool has_too_many_waiting(phase *self, int64_t now) {
+    nb_test *test = self->test;
+    uint64_t most = self->plan->max_outstanding;
+    if (!most || nb_outstanding(test) <= most) return false;
+    if (!test->system.lead_ns) return true;
+    /* Slots from flight.oldest on are not refilled, and only this thread writes their times. */
+    if (self->first_recent < test->flight.oldest) self->first_recent = test->flight.oldest;
+    while (self->first_recent < test->flight.next &&
+           nb_flight_find(&test->flight, self->first_recent)->scheduled_ns < now - 2 * test->system.lead_ns) {
+        self->first_recent++;
+    }
+    return nb_outstanding(test) > most + (test->flight.next - self->first_recent);
+}
+
 static void run_server(phase *self) {
     nb_test *test = self->test;
     const nb_phase_plan *plan = self->plan;
@@ -241,8 +258,7 @@ static void run_server(phase *self) {
             count_query(self, scheduled_ns, now);
         }
         if (!hand_over(self)) return;
-        bool overloaded = !plan->accuracy &&
-                          (lags || (plan->max_outstanding && nb_outstanding(test) > plan->max_outstanding));
+        bool overloaded = !plan->accuracy && (lags || has_too_many_waiting(self, now));
         report->stop = overloaded ? NB_STOP_MAX_OUTSTANDING : limit_reached(self);
     }
     flush_and_wait(self);

@@ -61,6 +61,9 @@ class RequestQueue(NativeSystem):
         self.descriptor: int = lib.nb_requests_descriptor(requests)
         super().__init__(lib.nb_requests_system(requests))
 
+    def set_lead(self, lead_ns: int) -> None:
+        lib.nb_requests_set_lead(self._requests, lead_ns)
+
     def take(self) -> Request | None:
         if not lib.nb_requests_take(self._requests, self._spare):
             return None

@@ -18,6 +18,8 @@ typedef struct {
 
 /* NULL, with errno set, on failure. `lead_ns` is the system's. */
 nb_requests *nb_requests_create(int64_t lead_ns);
+/* For the tests that open afterwards. */
+void nb_requests_set_lead(nb_requests *requests, int64_t lead_ns);
 void nb_requests_free(nb_requests *requests);
 const struct nb_system *nb_requests_system(const nb_requests *requests);
 

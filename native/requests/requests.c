@@ -32,6 +32,8 @@ nb_requests *nb_requests_create(int64_t lead_ns) {
     return NULL;
 }
 
+void nb_requests_set_lead(nb_requests *requests, int64_t lead_ns) { requests->system.lead_ns = lead_ns; }
+
 void nb_requests_free(nb_requests *requests) {
     if (requests->queue) nb_queue_destroy(requests->queue);
     free(requests);

@@ -60,7 +60,39 @@ static void queries_come_early_with_their_usual_times(void) {
 
 static void later_turns_come_early_too(void) { CHECK_EQUAL(run(true).samples_completed, 2 * QUERIES); }
 
+static nb_sample held[QUERIES];
+
+static void hold(void *self, const nb_sample *samples, size_t count) {
+    (void)self;
+    for (size_t i = 0; i < count; i++) held[seen++] = samples[i];
+}
+
+static void answer_held(void *self) {
+    (void)self;
+    for (size_t i = 0; i < seen; i++) nb_complete(&(nb_response){.id = held[i].id}, 1);
+}
+
+static nb_stop stop_with_all_held(int64_t lead_ns) {
+    seen = 0;
+    nb_clock clock = {0};
+    nb_system system = {.issue = hold, .flush = answer_held, .lead_ns = lead_ns};
+    nb_test *test = nb_test_open(&system, &clock, &(nb_test_options){0});
+    nb_phase_plan plan = PLAN;
+    plan.max_outstanding = 2;
+    nb_phase_report report, unused;
+    nb_test_run_phase(test, &plan, &report);
+    nb_test_close(test, &unused);
+    nb_test_free(test);
+    return report.stop;
+}
+
+static void queries_within_the_lead_are_no_backlog(void) {
+    CHECK_EQUAL(stop_with_all_held(LEAD_NS), NB_STOP_FINISHED);
+    CHECK_EQUAL(stop_with_all_held(1), NB_STOP_MAX_OUTSTANDING);
+}
+
 int main(void) {
+    RUN(queries_within_the_lead_are_no_backlog);
     RUN(queries_come_early_with_their_usual_times);
     RUN(later_turns_come_early_too);
 }

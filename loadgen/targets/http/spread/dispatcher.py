@@ -7,8 +7,8 @@ from itertools import cycle
 from .....native.log import Log
 from ...workers.worker import Worker
 from ..orders import OnOutcome, Order, Outcome, Sending
-from ..selector import PacedSelector
-from .wire import Wire
+from ..selector import PacedSelector, now_ns
+from .wire import Post, Wire
 
 _STUCK_TICKS, _TICK_S = 10_000, 0.001
 
@@ -25,11 +25,13 @@ class Dispatcher:
         self._on_outcome, self._own = on_outcome, new_own(self._deliver)
         self._hands: list[_Hand] = []
         self._turns = cycle(self._hands)
+        self._post, self._early_ns = Post(0), 0
         self._freed: list[_Hand] = []
         self._ordered: dict[int, tuple[_Hand, int, int, bool]] = {}
 
-    async def employ(self, workers: Sequence[Worker]) -> None:
-        """Between tests, in place of any that it had."""
+    async def employ(self, workers: Sequence[Worker], hold_ns: int = 0, way_ns: int = 0) -> None:
+        """Between tests, in place of any that it had. An order is held only if that leaves it `way_ns`."""
+        self._post, self._early_ns = Post(hold_ns), hold_ns + way_ns
         for each in self._hands:
             each.wire.close()
         self._hands = [_Hand(each, self._selector, self._take) for each in workers]
@@ -45,8 +47,12 @@ class Dispatcher:
             self.log.record("dispatch", (order.number, hand.worker.number))
         offset_ns = hand.offset_ns  # once, as another thread changes it
         self._ordered[order.number] = hand, order.due_ns, offset_ns, order.is_closed_loop
+        can_wait = order.due_ns - now_ns() > self._early_ns
         order.due_ns += offset_ns
-        hand.wire.send(order)
+        if can_wait:
+            self._post.send_soon(hand.wire, order)
+        else:
+            hand.wire.send(order)
 
     def _take(self, outcome: Outcome) -> None:
         if not (ordered := self._ordered.pop(outcome.number, None)):

@@ -20,6 +20,7 @@ from ..system import HttpSystem
 from .dispatcher import Dispatcher
 from .staffing import Seen, workers_for
 
+_HOLD_NS_EACH, _LONGEST_HOLD_NS = 10**6, 10**8  # about a thousand writes a second, however many workers
 _HERE = {"host": "localhost", "clock_offset_ns": 0, "clock_uncertainty_ns": 0, "lost": False}
 
 
@@ -36,7 +37,6 @@ class SpreadSystem(HttpSystem):
             self._launcher = open_launcher(ray, takes_cards=False, secret_variables=[secret])
             self._closing.callback(self._launcher.close)
             self._closing.callback(self._dismiss)
-            self.lead_ns = self._launcher.lead_ns
             self._closing.callback(self._close_client)
             super().__init__(endpoint, samples)
             if ray or (workers or 1) > 1:
@@ -53,8 +53,10 @@ class SpreadSystem(HttpSystem):
         from .job import SendingJob
 
         self._dismiss()
-        self._crew = Crew(self._launcher, count, SendingJob(self._sender_setup()))
-        self._thread.call(self._dispatcher.employ(self._crew.workers))
+        hold_ns, way_ns = min(count * _HOLD_NS_EACH, _LONGEST_HOLD_NS), self._launcher.lead_ns
+        self._crew = Crew(self._launcher, count, SendingJob(self._sender_setup(), hold_ns))
+        self._thread.call(self._dispatcher.employ(self._crew.workers, hold_ns, way_ns))
+        self._queue.set_lead(way_ns + 2 * hold_ns)  # so the client too may fall behind by a hold
         self.workers = count
 
     def _dismiss(self) -> None:

@@ -1,5 +1,6 @@
 """Orders or outcomes over a worker's link, on an event loop."""
 
+import asyncio
 import socket
 import struct
 from collections.abc import Callable
@@ -28,22 +29,32 @@ class Wire(Generic[Received]):
         kind: type[Received],
         on_received: Callable[[Received | None], None],
     ) -> None:
-        self._link, self._selector, self._on_received = link.dup(), selector, on_received
+        self._link, self.selector, self._on_received = link.dup(), selector, on_received
         self._decode = msgspec.msgpack.Decoder[Any](kind | None).decode
         self._encode_into = msgspec.msgpack.Encoder().encode_into
         self._unread, self._unsent = bytearray(), bytearray()
+        self._is_full = False
         selector.watch(self._link.fileno(), self._read)
 
     def send(self, value: object) -> None:
+        self.hold(value)
+        self.flush()
+
+    def hold(self, value: object) -> None:
+        """Until the next `send` or `flush`."""
         start = len(self._unsent)
         self._encode_into(value, self._unsent, start + _LENGTH.size)
         _LENGTH.pack_into(self._unsent, start, len(self._unsent) - start - _LENGTH.size)
-        if not start and not self._write():
-            self._selector.watch(self._link.fileno(), self._write_and_read, writes=True)
+
+    def flush(self) -> None:
+        if self._unsent and not self._is_full and not self._write():
+            self._is_full = True
+            self.selector.watch(self._link.fileno(), self._write_and_read, writes=True)
 
     def close(self) -> None:
-        self._selector.forget(self._link.fileno())
+        self.selector.forget(self._link.fileno())
         self._link.close()
+        self._unsent.clear()
 
     def _write(self) -> bool:
         """Says whether all of it went."""
@@ -57,7 +68,8 @@ class Wire(Generic[Received]):
 
     def _write_and_read(self) -> None:
         if self._write():
-            self._selector.watch(self._link.fileno(), self._read)
+            self._is_full = False
+            self.selector.watch(self._link.fileno(), self._read)
         self._read()
 
     def _read(self) -> None:
@@ -68,7 +80,7 @@ class Wire(Generic[Received]):
         except OSError:
             received = b""
         if not received:
-            self._selector.forget(self._link.fileno())
+            self.selector.forget(self._link.fileno())
         unread = self._unread
         unread += received
         while len(unread) > _LENGTH.size and len(unread) >= (
@@ -77,3 +89,23 @@ class Wire(Generic[Received]):
             value = self._decode(unread[_LENGTH.size : end])
             del unread[:end]
             self._on_received(value)
+
+
+class Post:
+    """Sends what can wait together, since a system call costs as much as all the rest of a request."""
+
+    def __init__(self, hold_ns: int) -> None:
+        self.hold_ns = hold_ns
+        self._wires: set[Wire[Any]] = set()
+
+    def send_soon(self, wire: Wire[Any], value: object) -> None:
+        """Within `hold_ns`."""
+        if not self._wires:
+            asyncio.get_running_loop().call_later(self.hold_ns / 1e9, self._flush)
+            wire.selector.yields = True
+        self._wires.add(wire)
+        wire.hold(value)
+
+    def _flush(self) -> None:
+        while self._wires:
+            self._wires.pop().flush()
