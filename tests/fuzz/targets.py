@@ -139,7 +139,8 @@ def replies(data):
     ):
         assert outcome([data]) == general
     message_in_body(data)
-    for head in (b"", b"HTTP/1.1 200 OK\r\n", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"):
+    ok, framings = b"HTTP/1.1 200 OK\r\n", (b"Transfer-Encoding: chunked", b"Content-Encoding: deflate")
+    for head in (b"", ok, *(ok + framing + b"\r\n\r\n" for framing in framings)):
         response = Response()
         assert not response.feed(head + data) or response.status >= 0
 

@@ -68,6 +68,10 @@ class Connection:
         else:
             self._deliver(data, stamp_ns, read_ns)
 
+    def seal(self, data: bytes) -> bytes:
+        """What to write for these bytes, before anything else is read or written."""
+        return data
+
     def write(self, data: bytes) -> None:
         if self.unsent:
             self.unsent = bytes(self.unsent) + data
@@ -133,13 +137,9 @@ class SecureConnection(Connection):
         """The holder receives no bytes, once, when the handshake is done."""
         self._deliver(b"", 0, 0)
 
-    def write(self, data: bytes) -> None:
-        try:
-            self._tls.write(data)
-        except ssl.SSLError as error:
-            self._lose(error)
-        else:
-            self._write_records()
+    def seal(self, data: bytes) -> bytes:
+        self._tls.write(data)
+        return self._outgoing.read()
 
     def _deliver(self, data: bytes, stamp_ns: int, read_ns: int) -> None:
         self._incoming.write(data)
@@ -158,13 +158,10 @@ class SecureConnection(Connection):
         except ssl.SSLError as error:
             is_over, failure = True, error.with_traceback(None)
         if self._outgoing.pending and not is_over:
-            self._write_records()
+            self.write(self._outgoing.read())
         if was_shaking_hands and not (self._is_shaking_hands or is_over):
             super()._deliver(b"", stamp_ns, read_ns)
         elif plain := b"".join(pieces):
             super()._deliver(plain, stamp_ns, read_ns)
         if is_over:
             self._lose(failure)
-
-    def _write_records(self) -> None:
-        super().write(self._outgoing.read())

@@ -19,9 +19,7 @@ class Departure(ABC):
     def __init__(self) -> None:
         self.taken_ns = now_ns()
         self.connected_ns = self.sent_ns = UNKNOWN
-        self.waited_ns = (
-            0  # the part of connecting, once it was due, that was certainly not the client's time
-        )
+        self.waited_ns = 0  # of connecting, once it was due, what was certainly not the client's time
         self.connection: Connection | None = None
         self._request = b""
         self._dial: Dial | None = None
@@ -62,10 +60,12 @@ class Departure(ABC):
             self._start_dial()
 
     def _fall_due(self) -> None:
-        self._is_due = True
+        # It begins only now, so that a late start shows however early it was ready.
+        self._is_due, self.taken_ns = True, now_ns()
         if self._timeout_ns:
-            self._set_timer(now_ns() + self._timeout_ns, self._expire)
+            self._set_timer(self.taken_ns + self._timeout_ns, self._expire)
         if self.connection:
+            self.connected_ns = self.taken_ns
             self.connection.read()  # which lets go of it if the server has just closed it
         while not (self.connection or self._dial) and (idle := self._session.take_idle()):
             self._hold(idle)
@@ -97,6 +97,11 @@ class Departure(ABC):
 
     def _send(self, connection: Connection) -> None:
         request, self._request = self._request, b""
+        try:
+            request = connection.seal(request)  # the client's time, which a large body makes long
+        except OSError as error:
+            self._break_off(error)
+            return
         self.sent_ns = now_ns()
         connection.write(request)
 

@@ -19,6 +19,12 @@ _WRONG_FAMILY = (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL, errno.ENETUNREACH)
 class Address(NamedTuple):
     family: int
     where: Any
+    has_answered: bool = False
+
+
+def _how_little_it_tells(failed: tuple[Address, int]) -> tuple[bool, bool]:
+    address, code = failed
+    return not address.has_answered, code in _WRONG_FAMILY
 
 
 class Dial:
@@ -36,7 +42,7 @@ class Dial:
         self._addresses: list[Address] = []
         self._untried: list[Address] = []
         self._trying: list[socket.socket] = []
-        self._errors: list[OSError] = []
+        self._errors: list[tuple[Address, int]] = []
         self._shaking: SecureConnection | None = None
         self._timer = 0
 
@@ -63,13 +69,14 @@ class Dial:
         self._selector.timers.cancel(self._timer)
         if not self._untried:
             if not self._trying:
-                self._end(min(self._errors, key=lambda error: error.errno in _WRONG_FAMILY))
+                _, code = min(self._errors, key=_how_little_it_tells)
+                self._end(OSError(code, os.strerror(code)))
             return
         address = self._untried.pop()
         try:
             attempt = socket.socket(address.family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
         except OSError as error:
-            self._errors.append(OSError(error.errno, error.strerror))
+            self._errors.append((address, error.errno or 0))
             self._try_next()
             return
         attempt.setblocking(False)  # whatever the process's default timeout
@@ -89,11 +96,13 @@ class Dial:
             return False
         self._trying.remove(attempt)
         if code in (0, errno.EISCONN):
-            self._addresses.sort(key=address.__ne__)
+            if not (address.has_answered and address is self._addresses[0]):
+                others = [each for each in self._addresses if each.where != address.where]
+                self._addresses[:] = [address._replace(has_answered=True), *others]
             self._take(attempt)
         else:
             self._drop(attempt)
-            self._errors.append(OSError(code, os.strerror(code)))
+            self._errors.append((address, code))
             self._try_next()
         return True
 

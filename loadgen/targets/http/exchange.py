@@ -59,8 +59,11 @@ class Exchange(Departure):
         await self._complete(session, session.request(url, body, asked.headers), timeout_ns)
 
     async def get(self, session: Session, url: str, most_bytes: int, timeout_ns: int) -> None:
+        """On a connection of its own, as it is not yet known whether the server closes them unannounced."""
         self._most_bytes = most_bytes
+        session.close()
         await self._complete(session, session.request(url, None), timeout_ns)
+        session.close()
 
     def abandon(self) -> None:
         """Closing a request's connection makes the server drop it too."""
@@ -160,7 +163,7 @@ class Exchange(Departure):
             said = message_in_body(self.body) or self._response.reason.decode(errors="replace")
             failure = RequestError(FailureCause.STATUS, f"HTTP {self.status}", said)
         elif not (is_whole or reply.is_finished or reply.is_done):
-            failure = reply.cut_off()
+            failure = reply.cut_off(self._response.flaw)
         elif not self._most_bytes:
             self.saw_end = is_whole
             try:

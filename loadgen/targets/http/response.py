@@ -11,6 +11,7 @@ from .reply import UNKNOWN
 LARGEST_HEAD = 64 * 1024
 _QUOTED_BYTES = 100
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
+_GZIP_OPENING = b"\x1f"
 
 
 class Headers(dict[str, str]):
@@ -32,6 +33,7 @@ class Response:
         self.flaw = ""  # why no more of it can be read
         self._pieces: list[bytes] = []
         self._bodiless = 0  # bytes since the last of the body
+        self._is_packed = False
         self._inflater: Any = None
         self.on_body = self._pieces.append
         self._parser: Any = httptools.HttpResponseParser(self)
@@ -61,7 +63,7 @@ class Response:
         if pieces:
             body = b"".join([*pieces, body])
             pieces.clear()
-        return self._inflate(body) if self._inflater else body
+        return self._inflate(body) if self._is_packed and body else body
 
     def close(self) -> None:
         """The parser refers back to this, and garbage is seldom collected during a test."""
@@ -84,19 +86,37 @@ class Response:
             self.reason, self.headers = b"", Headers()
             return
         self.status = status
-        if self.headers.get("content-encoding", "").lower() in (
-            "gzip",
-            "deflate",
-        ):  # though none was asked for
-            self._inflater = zlib.decompressobj(_ZLIB_OR_GZIP)
+        self._is_packed = self._encoding in ("gzip", "deflate", "br", "zstd")  # though none was asked for
 
     def on_message_complete(self) -> None:
         if self.status != UNKNOWN:
             self.is_whole, self.keeps_alive = True, self._parser.should_keep_alive()
 
+    @property
+    def _encoding(self) -> str:
+        return str(self.headers.get("content-encoding", "")).lower()
+
     def _inflate(self, body: bytes) -> bytes:
+        if not self._inflater:
+            if self._encoding in ("br", "zstd"):
+                return self._refuse(f"it is compressed with {self._encoding}, which was not asked for")
+            # Some servers leave out zlib's header, whose first byte names the method.
+            has_header = body[0] & 0xF == zlib.DEFLATED or body.startswith(_GZIP_OPENING)
+            is_bare = self._encoding == "deflate" and not has_header
+            self._inflater = zlib.decompressobj(-zlib.MAX_WBITS if is_bare else _ZLIB_OR_GZIP)
+        pieces = []
         try:
-            return b"" if self._inflater.eof else bytes(self._inflater.decompress(body))
+            while body:
+                if self._inflater.eof:
+                    if not body.startswith(_GZIP_OPENING):  # padding, and not a further member
+                        break
+                    self._inflater = zlib.decompressobj(_ZLIB_OR_GZIP)
+                pieces.append(self._inflater.decompress(body))
+                body = self._inflater.unused_data
         except zlib.error as error:
-            self.flaw, self.is_whole = str(error), False
-            return b""
+            return self._refuse(str(error))
+        return b"".join(pieces)
+
+    def _refuse(self, flaw: str) -> bytes:
+        self.flaw, self.is_whole = flaw, False
+        return b""

@@ -1,8 +1,10 @@
 """HTTP as servers really write it, and connections that are opened ahead of time."""
 
+import errno
 import gc
 import gzip
 import socket
+import ssl
 import time
 from types import SimpleNamespace
 
@@ -15,7 +17,7 @@ from npubench.loadgen.targets.http import dial, session
 from npubench.loadgen.targets.http.exchange import Exchange
 from npubench.loadgen.targets.http.key import ApiKey
 from npubench.loadgen.targets.http.response import Response
-from npubench.loadgen.targets.http.selector import PacedSelector
+from npubench.loadgen.targets.http.selector import PacedSelector, now_ns
 from npubench.loadgen.targets.http.system import HttpSystem
 
 MS = 10**6
@@ -24,6 +26,8 @@ OK = b"HTTP/1.1 200 OK\r\n"
 SIZED = b"Content-Length: %d\r\n\r\n%b" % (len(TEXT), TEXT)
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n" % (len(TEXT), TEXT)
 ZIPPED = gzip.compress(TEXT)
+PACKED = b"Content-Encoding: %b\r\nContent-Length: %d\r\n\r\n%b"
+MEMBERS, BARE = gzip.compress(TEXT[:9]) + gzip.compress(TEXT[9:]), ZIPPED[10:-8]
 FRAMINGS = {
     "length": OK + SIZED,
     "chunks": OK + CHUNKED + b"\r\n",
@@ -31,7 +35,9 @@ FRAMINGS = {
     "until closed": b"HTTP/1.0 200 OK\r\n\r\n" + TEXT,
     "interim": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK + SIZED,
     "bare line feeds": b"HTTP/1.1 200 OK\nContent-Length: %d\n\n%b" % (len(TEXT), TEXT),
-    "gzip": OK + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%b" % (len(ZIPPED), ZIPPED),
+    "gzip": OK + PACKED % (b"gzip", len(ZIPPED), ZIPPED),
+    "gzip in members": OK + PACKED % (b"gzip", len(MEMBERS), MEMBERS),
+    "bare deflate": OK + PACKED % (b"deflate", len(BARE), BARE),
     "more after it": OK + SIZED + OK + SIZED,
 }
 
@@ -163,7 +169,7 @@ def test_a_paced_request_is_connected_early_and_never_sent_early(scripted, conne
     due = sorted(sample["scheduled_ns"] for sample in runs.records("token_sample"))
     received = sorted(request.received_ns for request in server.truth().requests)
     assert all(due_ns <= at_ns + 20_000 for due_ns, at_ns in zip(due, received, strict=True))
-    assert sum(request["connected_ns"] == 0 for request in runs.records("request")) > 10
+    assert sum(request["connected_ns"] == request["taken_ns"] for request in runs.records("request")) > 10
 
 
 def test_a_connection_that_the_server_closes_before_it_is_due_is_replaced(serve, connect, runs, monkeypatch):
@@ -172,7 +178,7 @@ def test_a_connection_that_the_server_closes_before_it_is_due_is_replaced(serve,
     monkeypatch.setattr(server.RequestHandlerClass, "timeout", 0.1)  # it closes those that are idle so long
     system._contact.replicas[0].session.reuses = False
     assert runs.outputs(system, Scenario.SERVER, server_target_qps=20) == [b"ab"] * 3
-    assert any(request["connected_ns"] > 0 for request in runs.records("request"))
+    assert any(request["connected_ns"] > request["taken_ns"] for request in runs.records("request"))
 
 
 def test_an_idle_connection_is_not_used_once_the_server_may_close_it(serve, connect, runs, monkeypatch):
@@ -212,3 +218,68 @@ def test_the_last_events_count_when_a_stream_breaks_off(serve, connect, runs, la
         handler.close_connection = not (hangs and handler.number)
 
     assert words in runs.run(connect(serve(reply), samples=1, timeout_ns=1000 * MS)).faults[0]
+
+
+def test_a_request_that_was_ready_early_and_left_late_began_late(scripted, connect, runs, monkeypatch):
+    """Its lateness is then held against its TTFT, however long its reply."""
+    system = connect(scripted(probes=1, ttft_ms=0), samples=1, system=Farsighted)
+
+    def prepare_and_nap(exchange, prepare=Exchange._prepare):
+        prepare(exchange)
+        time.sleep(0.4)
+
+    monkeypatch.setattr(Exchange, "_prepare", prepare_and_nap)
+    runs.outputs(system, Scenario.SERVER, server_target_qps=1000)
+    (request,) = runs.records("request")
+    assert 90 * MS < request["taken_ns"] <= request["sent_ns"]
+
+
+def test_encrypting_a_request_is_no_part_of_a_closed_loops_latency(secure, connect, runs, monkeypatch):
+    server, ca_cert = secure(lambda handler: handler.answer())
+    system, encrypted = connect(server, samples=1, ca_cert=ca_cert), []
+
+    def write_slowly(tls, data, write=ssl.SSLObject.write):
+        time.sleep(0.05)
+        encrypted.append(now_ns())
+        return write(tls, data)
+
+    monkeypatch.setattr(ssl.SSLObject, "write", write_slowly)
+    runs.outputs(system)
+    assert runs.records("token_sample")[0]["scheduled_ns"] > encrypted[-1]
+
+
+def test_a_server_may_close_after_its_listing_without_saying_so(serve, connect, runs, monkeypatch):
+    server = serve()
+
+    def list_and_close(handler, answer=server.RequestHandlerClass.do_GET):
+        answer(handler)
+        time.sleep(0.2)
+        handler.close_connection = True
+
+    monkeypatch.setattr(server.RequestHandlerClass, "do_GET", list_and_close)
+    assert runs.outputs(connect(server)) == [b"ab"] * 3
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [(b"br", "it is compressed with br"), (b"gzip", "incorrect header check")],
+)
+def test_a_body_that_cannot_be_unpacked_says_why(serve, connect, runs, encoding, words):
+    data = OK + b"Content-Encoding: %b\r\n" % encoding + SIZED
+    server = serve(lambda handler: writing(data)(handler) if handler.number else handler.answer())
+    assert words in runs.run(connect(server, samples=1)).faults[0]
+
+
+def test_a_lack_of_ports_is_not_hidden_by_an_address_that_never_answered(serve, monkeypatch):
+    server, results = serve(), []
+    with PacedSelector() as selector, socket.socket() as other:
+        other.bind(("127.0.0.1", 0))
+        addresses = [dial.Address(socket.AF_INET, at) for at in (other.getsockname(), server.server_address)]
+        dial.Dial(selector, None, "", results.append).start(addresses)
+        while not results:
+            selector.select(0.01)
+        results.pop().close()
+        codes = {server.server_address: errno.EADDRNOTAVAIL, other.getsockname(): errno.ECONNREFUSED}
+        monkeypatch.setattr(socket.socket, "connect_ex", lambda _, where: codes[where])
+        dial.Dial(selector, None, "", results.append).start(addresses)
+    assert results[0].errno == errno.EADDRNOTAVAIL
