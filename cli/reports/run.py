@@ -42,6 +42,9 @@ def run_report(result: Result) -> Document:
 
 def headed(result: Result, load: str, sections: list[Section]) -> Document:
     what, where = result.trial.target.title(result.system)
+    if result.trial.target.runs_in_workers and (workers := result.system.get("workers")):
+        hosts = f" on {hosts:,} hosts" if (hosts := result.system["hosts"]) > 1 else ""
+        where = f"{where} in {'each of ' if workers > 1 else ''}{counted(workers, 'worker')}{hosts}".strip()
     title: Words = [bold(what), f" {where}" if where else "", f", {load}"]
     return Document(title, sections, result.verdict or "DONE", tone_of(result.verdict), result.simulated)
 

@@ -95,6 +95,8 @@ def differences(base: Run, new: Run) -> list[Difference]:
 
 def _described(run: Run) -> dict[str, Any]:
     found = {"mode": run.document.get("mode"), **run.part("settings"), **run.part("system")}
+    if "npubench" in found:  # only runs that could have several record these
+        found = {"workers": 1, "hosts": 1} | found
     if "inputs" in run.part("settings"):  # the file's name, and not the system's digest of it
         found["inputs"] = run.setting("inputs")
     for group in ("host", "prompts"):

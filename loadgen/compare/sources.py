@@ -27,6 +27,7 @@ _SHARED_BY_REPEATS = (
     "batch",
     "streams",
     "threads",
+    "workers",
     "target",
     "device",
     "clock",

@@ -21,6 +21,7 @@ from .workers.options import RayAddress, WorkerCount
 if TYPE_CHECKING:
     from ..datasets.tensors import Reader
     from ..engine.system import System
+    from ..engine.waits import LoadLimits
 
 IN_SINGLE_STREAM = "in the single-stream scenario, which sends one sample at a time; try --scenario offline"
 
@@ -59,6 +60,11 @@ class Batched(Target):
     @property
     def runs_in_workers(self) -> bool:
         return bool(self.workers or self.ray)
+
+    def load_limits(self, length: Length) -> "LoadLimits":
+        """Whether another host is idle cannot be seen from this one."""
+        limits = super().load_limits(length)
+        return replace(limits, idle_ns=0) if self.ray else limits
 
     @property
     def batching(self) -> Batching:
@@ -111,7 +117,8 @@ class Batched(Target):
 
     def settings_json(self, system: Mapping[str, Any], length: Length, load: Load) -> dict[str, Any]:
         preprocess = getattr(self.preprocess, "__qualname__", self.preprocess and str(self.preprocess))
-        return {"samples": self.samples, "inputs": self.inputs and str(self.inputs), "preprocess": preprocess}
+        own = {"samples": self.samples, "inputs": self.inputs and str(self.inputs), "preprocess": preprocess}
+        return own | ({"workers": system.get("workers", self.workers)} if self.runs_in_workers else {})
 
     def more_streams(self) -> str:
         return f"--streams {(self.streams or 1) * 2}"

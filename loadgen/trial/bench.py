@@ -94,7 +94,7 @@ class Bench:
             check_no_token_bounds(trial.given)
         requested = requested_of(trial, tokens=system.yields_tokens)
         settings = requested.settings
-        if settings.concurrency > 1 and not system.overlaps_queries:
+        if settings.concurrency > max(system.workers, 1) and not system.overlaps_queries:
             trial.given.refuse(["concurrency"], "on a target that takes one call at a time: add --streams")
         if settings.use_token_latencies and not system.yields_tokens:
             raise UsageError(

@@ -177,10 +177,11 @@ static inline bool is_plain(const nb_test *test, const nb_slot *slot, int64_t st
 }
 
 __attribute__((noinline)) static void log_in_full(nb_test *test, uint64_t sequence, const nb_slot *slot,
-                                                  const nb_response *response, int64_t start_ns,
-                                                  int64_t now) {
+                                                  const nb_response *response, int64_t start_ns, int64_t now,
+                                                  bool more_follow) {
     if (slot->wants_data) log_data(test, sequence, slot, response);
-    if (test->listener.hear) test->listener.hear(test->listener.self, sequence, slot, now, response, NULL);
+    if (test->listener.hear)
+        test->listener.hear(test->listener.self, sequence, slot, now, response, NULL, more_follow);
     if (slot->wants_data) free(slot->token_data);
     if (start_ns > slot->issued_ns) {
         log_from(test, sequence, slot, start_ns, now, response->tokens);
@@ -207,7 +208,7 @@ __attribute__((always_inline)) static inline bool complete(const nb_response *re
         if (!is_plain(test, slot, start_ns) ||
             !nb_log_sample_quickly(test->session, (int64_t)sequence, slot->index, slot->scheduled_ns,
                                    slot->issued_ns - slot->scheduled_ns, latency_of(slot, now))) {
-            log_in_full(test, sequence, slot, &responses[i], start_ns, now);
+            log_in_full(test, sequence, slot, &responses[i], start_ns, now, i + 1 < count);
         }
         check_time_in_queue(test, sequence, slot, now);
         hand_on(slot, sequence, NB_SLOT_DONE);
@@ -297,33 +298,45 @@ bool nb_first_token(const nb_response *responses, size_t count) { return first_t
 
 bool nb_first_token_at(const nb_response *response, int64_t at_ns) { return first_token(response, 1, at_ns); }
 
-bool nb_complete_timed(const nb_response *response, const nb_response *first_token, const nb_timing *timing) {
+/* Gives when it ended. */
+static int64_t log_timed(nb_test *test, uint64_t sequence, const nb_slot *slot,
+                         const nb_timed_response *answer) {
+    /* Where the clocks disagree the start gives way, so that no duration has to. */
+    int64_t start_ns = slot->scheduled_ns + answer->start_after_ns;
+    int64_t latest_start_ns = nb_clock_now(test->clock) - answer->latency_ns;
+    if (start_ns > latest_start_ns) start_ns = latest_start_ns;
+    if (start_ns < slot->scheduled_ns) start_ns = slot->scheduled_ns;
+    nb_slot timed = {.index = slot->index,
+                     .scheduled_ns = start_ns,
+                     .issued_ns = start_ns + answer->issue_delay_ns,
+                     .first_token_ns = answer->first_token_ns};
+    if (slot->wants_data) {
+        keep_token_data(test, sequence, &timed, &answer->first_token);
+        log_data(test, sequence, &timed, &answer->response);
+        free(timed.token_data);
+    }
+    log_sample(test, sequence, &timed, start_ns + answer->latency_ns, answer->response.tokens);
+    return start_ns + answer->latency_ns;
+}
+
+bool nb_complete_timed(const nb_timed_response *answers, size_t count) {
     nb_test *test = nb_enter_test();
     if (!test) return false;
-    uint64_t sequence = response->id - test->first_id;
-    nb_slot *slot = claim(test, sequence, NB_SLOT_BUSY);
-    if (slot) {
-        /* Where the clocks disagree the start gives way, so that no duration has to. */
-        int64_t start_ns = slot->scheduled_ns + timing->start_after_ns;
-        int64_t latest_start_ns = nb_clock_now(test->clock) - timing->latency_ns;
-        if (start_ns > latest_start_ns) start_ns = latest_start_ns;
-        if (start_ns < slot->scheduled_ns) start_ns = slot->scheduled_ns;
-        nb_slot timed = {.index = slot->index,
-                         .scheduled_ns = start_ns,
-                         .issued_ns = start_ns + timing->issue_delay_ns,
-                         .first_token_ns = timing->first_token_ns};
-        int64_t end_ns = start_ns + timing->latency_ns;
-        if (slot->wants_data) {
-            keep_token_data(test, sequence, &timed, first_token);
-            log_data(test, sequence, &timed, response);
-            free(timed.token_data);
+    uint64_t completed = 0;
+    int64_t latest_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t sequence = answers[i].response.id - test->first_id;
+        nb_slot *slot = claim(test, sequence, NB_SLOT_BUSY);
+        if (!slot) {
+            report_bad_id(test, answers[i].response.id, NB_FAULT_COMPLETED_TWICE, "was completed twice");
+            continue;
         }
-        log_sample(test, sequence, &timed, end_ns, response->tokens);
+        int64_t end_ns = log_timed(test, sequence, slot, &answers[i]);
+        if (end_ns > latest_ns) latest_ns = end_ns;
         hand_on(slot, sequence, NB_SLOT_DONE);
-        count_completions(test, 1, end_ns);
-    } else {
-        report_bad_id(test, response->id, NB_FAULT_COMPLETED_TWICE, "was completed twice");
+        completed++;
     }
+    count_completions(test, completed, latest_ns);
     nb_leave_test(test);
     return true;
 }
@@ -337,7 +350,8 @@ bool nb_fail_sample(uint64_t id, nb_failure_cause cause, const char *reason, con
     if (slot) {
         nb_report_fault(test, NB_FAULT_SAMPLE_FAILED, "query %llu (sample index %u) failed: %s",
                         nb_query_of(test, sequence), slot->index, reason);
-        if (test->listener.hear) test->listener.hear(test->listener.self, sequence, slot, now, NULL, reason);
+        if (test->listener.hear)
+            test->listener.hear(test->listener.self, sequence, slot, now, NULL, reason, false);
         finish_failed(test, sequence, slot, now, cause);
         if (stop_reason) { /* before the count below, which lets the next query be issued */
             nb_report_fault(test, NB_FAULT_SYSTEM_FAILED, "%s", stop_reason);

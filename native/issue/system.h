@@ -57,16 +57,18 @@ bool nb_complete_part(const nb_response *responses, size_t count, int64_t *at_ns
 bool nb_complete_at(const nb_response *response, int64_t start_ns, int64_t at_ns);
 bool nb_first_token_at(const nb_response *response, int64_t at_ns);
 
-/* What another process measured, all from the sample's start. */
+/* An answer that another process timed. Its durations count from the sample's start. */
 typedef struct {
-    int64_t start_after_ns; /* how long after its scheduled time that was, as far as the clocks agree */
+    nb_response response;
+    nb_response first_token; /* its data, if that is wanted */
+    int64_t start_after_ns;  /* from the scheduled time, as far as the clocks agree */
     int64_t issue_delay_ns;
     int64_t first_token_ns; /* -1 for none */
     int64_t latency_ns;
-} nb_timing;
+} nb_timed_response;
 
-/* Logs the durations as they are. `first_token` has the data of the first token, if that is wanted. */
-bool nb_complete_timed(const nb_response *response, const nb_response *first_token, const nb_timing *timing);
+/* Logs the durations as they are. The issuing thread learns of all of them at once. */
+bool nb_complete_timed(const nb_timed_response *answers, size_t count);
 
 /* As nb_complete. `prepare` runs just before a response's data is copied, with its position. */
 bool nb_complete_prepared(const nb_response *responses, size_t count,

@@ -28,11 +28,11 @@ typedef struct {
 typedef struct nb_gate nb_gate;
 
 /* Hears of each answer, on the thread that gives it and while that thread owns the slot. A sample that failed
- * has no `response`, and a `reason`. */
+ * has no `response`, and a `reason`. `more_follow` is set on all but the last of one call's answers. */
 typedef struct {
     void *self;
     void (*hear)(void *self, uint64_t sequence, const nb_slot *slot, int64_t now, const nb_response *response,
-                 const char *reason);
+                 const char *reason, bool more_follow);
 } nb_listener;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each writer has cache lines of its own */

@@ -41,10 +41,11 @@ class Hub(NativeSystem):
 
 
 class Arrivals(NamedTuple):
-    """Of the queries that had a time to be sent at."""
+    """`nb_relay_report`."""
 
     paced: int
     late: int
+    starved_ns: int
 
 
 class Relay:
@@ -57,13 +58,14 @@ class Relay:
     def serve(self, test: Test) -> Arrivals:
         report = ffi.new("nb_relay_report *")
         lib.nb_relay_serve(self._relay, test.pointer, report)
-        return Arrivals(report.paced, report.late)
+        return Arrivals(report.paced, report.late, report.starved_ns)
 
 
 class Pulse(NamedTuple):
     sent_ns: int
     theirs_ns: int
     back_ns: int
+    silent_ns: int = 0
 
 
 def take_pulse(link: socket.socket, patience_ns: int) -> Pulse:
@@ -72,7 +74,7 @@ def take_pulse(link: socket.socket, patience_ns: int) -> Pulse:
     outcome = lib.nb_take_pulse(link.fileno(), patience_ns, pulse)
     if outcome != lib.NB_PULSE_ANSWERED:
         raise TimeoutError if outcome == lib.NB_PULSE_SILENT else ConnectionError
-    return Pulse(pulse.sent_ns, pulse.theirs_ns, pulse.back_ns)
+    return Pulse(pulse.sent_ns, pulse.theirs_ns, pulse.back_ns, pulse.silent_ns)
 
 
 def answer_pulses(link: socket.socket, lifeline: int) -> None:

@@ -26,10 +26,10 @@ nb_relay *nb_relay_create(int descriptor);
 /* No test may be using it. It shuts its socket down. */
 void nb_relay_free(nb_relay *relay);
 
-/* Of the queries that had a time to be sent at. */
 typedef struct {
-    uint64_t paced;
-    uint64_t late; /* by over a millisecond, when they reached the worker */
+    uint64_t paced;     /* queries that had a time to be sent at */
+    uint64_t late;      /* those of them that reached the worker over a millisecond after it */
+    int64_t starved_ns; /* in Offline: for how long it had nothing to do, while more was to come */
 } nb_relay_report;
 
 /* Issues on this thread until the hub ends it, and closes the test. A fault that stops the test is sent to
@@ -39,6 +39,7 @@ void nb_relay_serve(nb_relay *relay, nb_test *test, nb_relay_report *report);
 /* One round trip. The other side read its clock between the two readings of ours. */
 typedef struct {
     int64_t sent_ns, theirs_ns, back_ns;
+    int64_t silent_ns; /* the part of the wait for which this process was running, to 10 ms */
 } nb_pulse;
 
 typedef enum { NB_PULSE_ANSWERED, NB_PULSE_SILENT, NB_PULSE_CLOSED } nb_pulse_outcome;

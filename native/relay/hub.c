@@ -2,16 +2,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "issue/test.h"
+#include "issue/waiting.h"
 #include "log/log.h"
 #include "queue/queue.h"
 #include "relay/api.h"
 #include "relay/link.h"
 
-/* In Offline a worker holds this many rounds of work, and what it answers in RESERVE_NS besides. More would
- * leave a slow worker with a backlog when the others have finished. */
+/* In Offline a worker holds this many rounds of work, and besides what it answers in half of the lead, which
+ * covers the way there and back. More would leave a slow worker with a backlog when the others have finished.
+ */
 enum { RESERVE_ROUNDS = 4 };
-static const int64_t RESERVE_NS = 10 * NB_MILLISECOND;
 
 typedef struct {
     nb_hub *hub;
@@ -22,15 +22,19 @@ typedef struct {
      * since a stale count only moves a sample to another worker. They restart while the link is quiet. */
     _Atomic uint64_t sent, answered;
     _Atomic bool has_ended; /* its release store follows the reader's last answer */
+    nb_message last_order;  /* under the hub's lock: kept until it is known whether more follow */
+    bool has_last_order;
+    nb_bytes answers; /* the reader's own: nb_timed_response, until it has caught up */
 } worker;
 
 struct nb_hub {
     nb_system system;
     uint32_t width, batch, connected;
-    pthread_mutex_t lock; /* guards the next five, and keeps a batch's samples together on their link */
+    pthread_mutex_t lock; /* guards the next six */
     nb_scenario scenario;
     int64_t began_ns;
     uint32_t turn;
+    uint64_t most_outstanding;
     nb_queue *backlog; /* Offline's samples, until a worker has room */
     nb_sample *taken;  /* room for `width` of them */
     worker workers[];
@@ -41,6 +45,13 @@ static uint64_t count_of(const _Atomic uint64_t *counter) {
 }
 
 static uint64_t in_hand(const worker *each) { return count_of(&each->sent) - count_of(&each->answered); }
+
+static void send_last_order(worker *each, bool more_follow) {
+    if (!each->has_last_order) return;
+    each->has_last_order = false;
+    each->last_order.more_follow = more_follow;
+    nb_link_send(&each->link, each->last_order, NULL, 0, NULL);
+}
 
 static void order(nb_hub *hub, worker *chosen, nb_sample sample) {
     nb_sample_facts facts;
@@ -58,7 +69,9 @@ static void order(nb_hub *hub, worker *chosen, nb_sample sample) {
     message.order.scenario = (uint8_t)hub->scenario;
     message.order.wants_data = facts.wants_data;
     atomic_fetch_add_explicit(&chosen->sent, 1, memory_order_relaxed);
-    nb_link_send(&chosen->link, message, NULL, 0, NULL);
+    send_last_order(chosen, true);
+    chosen->last_order = message;
+    chosen->has_last_order = true;
 }
 
 /* Server's go round in turn, so that a seed repeats. Any other goes to the first of the least busy. */
@@ -74,9 +87,9 @@ static worker *choose(nb_hub *hub) {
 
 /* Gives it one round of the backlog if it has room, and says so. */
 static bool top_up(nb_hub *hub, worker *each) {
-    int64_t elapsed_ns = nb_real_now() - hub->began_ns + RESERVE_NS;
+    double reserve_ns = (double)hub->system.lead_ns / 2, elapsed_ns = (double)(nb_real_now() - hub->began_ns);
     uint64_t reserve =
-        (uint64_t)((double)count_of(&each->answered) * (double)RESERVE_NS / (double)elapsed_ns);
+        (uint64_t)((double)count_of(&each->answered) * reserve_ns / (elapsed_ns + reserve_ns + 1));
     if (in_hand(each) >= (uint64_t)RESERVE_ROUNDS * hub->width + reserve) return false;
     nb_queue_batch round = {.samples = hub->taken};
     if (!nb_queue_try_take(hub->backlog, &round)) return false;
@@ -91,13 +104,23 @@ static void share_backlog(nb_hub *hub) {
     }
 }
 
+/* How many samples in a row go to one worker. A closed loop is shared out evenly, as far as batches allow. */
+static size_t most_together(nb_hub *hub) {
+    if (hub->scenario == NB_SERVER) return 1;
+    if (hub->scenario == NB_MULTI_STREAM) return hub->batch;
+    uint64_t outstanding = nb_outstanding(nb_issuing_test);
+    if (outstanding > hub->most_outstanding) hub->most_outstanding = outstanding;
+    uint64_t share = (hub->most_outstanding + hub->connected - 1) / hub->connected;
+    return share && share < hub->batch ? share : hub->batch;
+}
+
 static void issue(void *self, const nb_sample *samples, size_t count) {
     nb_hub *hub = self;
     pthread_mutex_lock(&hub->lock);
     hub->scenario = nb_issuing_test->scenario;
     if (!hub->began_ns) hub->began_ns = nb_real_now();
     if (hub->scenario != NB_OFFLINE) {
-        size_t together = hub->scenario == NB_MULTI_STREAM ? hub->batch : 1;
+        size_t together = most_together(hub);
         worker *chosen = NULL;
         for (size_t i = 0; i < count; i++) {
             if (i % together == 0) chosen = choose(hub);
@@ -108,6 +131,7 @@ static void issue(void *self, const nb_sample *samples, size_t count) {
     } else {
         nb_fail_system("there is no memory left to queue %zu more samples", count);
     }
+    for (uint32_t i = 0; i < hub->connected; i++) send_last_order(&hub->workers[i], false);
     pthread_mutex_unlock(&hub->lock);
 }
 
@@ -118,30 +142,48 @@ static void tell_all(nb_hub *hub, nb_message_kind kind) {
 
 static void flush(void *self) { tell_all(self, NB_MESSAGE_FLUSH); }
 
-static void take_answer(nb_hub *hub, const nb_message *message, const unsigned char *bytes) {
+static void keep_answer(worker *from, const nb_message *message, const unsigned char *bytes) {
+    if (!nb_bytes_reserve(&from->answers, sizeof(nb_timed_response))) {
+        nb_fail_system("there is no memory left for the answers of %s", from->name);
+        return;
+    }
     size_t token_size =
         message->answer.token_size < message->size ? message->answer.token_size : message->size;
-    nb_response first_token = {message->id, bytes, token_size, 1};
-    nb_response response = {message->id, bytes + token_size, message->size - token_size,
-                            message->answer.tokens};
-    nb_timing timing = {message->answer.start_after_ns, message->answer.issue_delay_ns,
-                        message->answer.first_token_ns, message->answer.latency_ns};
-    pthread_mutex_lock(&hub->lock);
-    bool spans_workers = hub->scenario == NB_OFFLINE || hub->scenario == NB_MULTI_STREAM;
-    pthread_mutex_unlock(&hub->lock);
+    *(nb_timed_response *)(from->answers.bytes + from->answers.size) = (nb_timed_response){
+        .response = {message->id, bytes + token_size, message->size - token_size, message->answer.tokens},
+        .first_token = {message->id, bytes, token_size, 1},
+        .start_after_ns = message->answer.start_after_ns,
+        .issue_delay_ns = message->answer.issue_delay_ns,
+        .first_token_ns = message->answer.first_token_ns,
+        .latency_ns = message->answer.latency_ns};
+    from->answers.size += sizeof(nb_timed_response);
+}
+
+/* For a query that ends on several hosts, which only this clock can time. The way there and back counts. */
+static void time_here(nb_timed_response *answer, int64_t now) {
     nb_sample_facts facts;
-    /* Such a query ends on several hosts, so only this clock can time it. The way back then counts too. */
-    if (spans_workers && nb_describe_sample(message->id, &facts)) {
-        int64_t longer_ns = nb_real_now() - facts.scheduled_ns - timing.latency_ns;
-        if (timing.first_token_ns >= 0) timing.first_token_ns += longer_ns;
-        timing.latency_ns += longer_ns;
-        timing.start_after_ns = 0;
-    }
-    nb_complete_timed(&response, &first_token, &timing);
+    if (!nb_describe_sample(answer->response.id, &facts)) return;
+    if (answer->first_token_ns >= 0) answer->first_token_ns += now - facts.scheduled_ns - answer->latency_ns;
+    answer->latency_ns = now - facts.scheduled_ns;
+    answer->start_after_ns = 0;
+}
+
+static void complete_kept(worker *from) {
+    nb_timed_response *answers = (nb_timed_response *)from->answers.bytes;
+    size_t count = from->answers.size / sizeof *answers;
+    if (!count) return;
+    from->answers.size = 0;
+    int64_t now = nb_real_now();
+    pthread_mutex_lock(&from->hub->lock);
+    bool spans_workers = from->hub->scenario == NB_OFFLINE || from->hub->scenario == NB_MULTI_STREAM;
+    pthread_mutex_unlock(&from->hub->lock);
+    for (size_t i = 0; i < count && spans_workers; i++) time_here(&answers[i], now);
+    nb_complete_timed(answers, count);
 }
 
 static void take(void *self, const nb_message *message, const unsigned char *bytes) {
     worker *from = self;
+    if (message->kind != NB_MESSAGE_ANSWER) complete_kept(from); /* they came first */
     if (message->kind == NB_MESSAGE_ENDED) {
         atomic_store_explicit(&from->has_ended, true, memory_order_release);
         return;
@@ -150,7 +192,7 @@ static void take(void *self, const nb_message *message, const unsigned char *byt
     if (message->kind != NB_MESSAGE_FAILED_SYSTEM)
         atomic_fetch_add_explicit(&from->answered, 1, memory_order_relaxed);
     if (message->kind == NB_MESSAGE_ANSWER) {
-        take_answer(from->hub, message, bytes);
+        keep_answer(from, message, bytes);
         return;
     }
     char reason[sizeof from->name + NB_FAULT_TEXT + 2];
@@ -167,7 +209,9 @@ static void caught_up(void *self) {
     worker *from = self;
     pthread_mutex_lock(&from->hub->lock);
     while (from->hub->scenario == NB_OFFLINE && top_up(from->hub, from)) continue;
+    send_last_order(from, false);
     pthread_mutex_unlock(&from->hub->lock);
+    complete_kept(from);
 }
 
 nb_hub *nb_hub_create(uint32_t workers, uint32_t width, uint32_t batch, int64_t lead_ns) {
@@ -194,7 +238,10 @@ int nb_hub_connect(nb_hub *hub, int descriptor, const char *name) {
 }
 
 void nb_hub_free(nb_hub *hub) {
-    for (uint32_t i = 0; i < hub->connected; i++) nb_link_close(&hub->workers[i].link);
+    for (uint32_t i = 0; i < hub->connected; i++) {
+        nb_link_close(&hub->workers[i].link);
+        free(hub->workers[i].answers.bytes);
+    }
     if (hub->backlog) nb_queue_destroy(hub->backlog);
     pthread_mutex_destroy(&hub->lock);
     free(hub->taken);
@@ -212,6 +259,7 @@ void nb_hub_end(nb_hub *hub) {
     nb_queue_clear(hub->backlog);
     hub->began_ns = 0;
     hub->turn = 0;
+    hub->most_outstanding = 0;
     for (uint32_t i = 0; i < hub->connected; i++) atomic_store(&hub->workers[i].has_ended, false);
     tell_all(hub, NB_MESSAGE_END);
     pthread_mutex_unlock(&hub->lock);

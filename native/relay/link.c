@@ -20,31 +20,43 @@ bool nb_bytes_reserve(nb_bytes *buffer, size_t more) {
     return true;
 }
 
-/* Gives how many bytes its whole messages had. */
-static size_t deliver(const nb_receiver *receiver, const nb_bytes *received) {
-    size_t at = 0;
-    for (nb_message message; received->size - at >= sizeof message; at += sizeof message + message.size) {
-        memcpy(&message, received->bytes + at, sizeof message);
-        if (received->size - at - sizeof message < message.size) break;
-        receiver->take(receiver->self, &message, received->bytes + at + sizeof message);
+/* Moves `*at` past the messages that have come whole, and gives where the last whole group ends, or 0. */
+static size_t find_groups(const nb_bytes *received, size_t *at) {
+    size_t end = 0;
+    for (nb_message message; received->size - *at >= sizeof message;) {
+        memcpy(&message, received->bytes + *at, sizeof message);
+        if (received->size - *at - sizeof message < message.size) break;
+        *at += sizeof message + message.size;
+        if (!message.more_follow) end = *at;
     }
-    return at;
+    return end;
+}
+
+static void deliver(const nb_receiver *receiver, const unsigned char *bytes, size_t size) {
+    nb_message message;
+    for (size_t at = 0; at < size; at += sizeof message + message.size) {
+        memcpy(&message, bytes + at, sizeof message);
+        receiver->take(receiver->self, &message, bytes + at + sizeof message);
+    }
+    receiver->caught_up(receiver->self);
 }
 
 static void *read_messages(void *argument) {
     nb_link *link = argument;
     nb_bytes received = {0};
+    size_t seen = 0;
     while (nb_bytes_reserve(&received, READ_BYTES)) {
         ssize_t count =
             recv(link->descriptor, received.bytes + received.size, received.capacity - received.size, 0);
         if (count < 0 && errno == EINTR) continue;
         if (count <= 0) break;
         received.size += (size_t)count;
-        size_t taken = deliver(&link->receiver, &received);
+        size_t taken = find_groups(&received, &seen);
         if (!taken) continue;
+        deliver(&link->receiver, received.bytes, taken);
         received.size -= taken;
+        seen -= taken;
         memmove(received.bytes, received.bytes + taken, received.size);
-        link->receiver.caught_up(link->receiver.self);
     }
     shutdown(link->descriptor, SHUT_RDWR);
     free(received.bytes);
@@ -117,7 +129,6 @@ static void append(nb_bytes *buffer, const void *bytes, size_t size) {
 
 void nb_link_send(nb_link *link, nb_message message, const void *first, size_t first_size, const void *rest) {
     pthread_mutex_lock(&link->lock);
-    bool was_idle = !link->waiting.size;
     if (!link->is_closing && nb_bytes_reserve(&link->waiting, sizeof message + message.size)) {
         append(&link->waiting, &message, sizeof message);
         append(&link->waiting, first, first_size);
@@ -126,5 +137,5 @@ void nb_link_send(nb_link *link, nb_message message, const void *first, size_t f
         shutdown(link->descriptor, SHUT_RDWR);
     }
     pthread_mutex_unlock(&link->lock);
-    if (was_idle) pthread_cond_signal(&link->has_work);
+    if (!message.more_follow) pthread_cond_signal(&link->has_work);
 }

@@ -19,7 +19,10 @@ typedef enum {
 } nb_message_kind;
 
 typedef struct {
-    uint64_t kind;
+    uint32_t kind;
+    /* A group ends with the first message without it, and is taken in as one. Otherwise a batch could be
+     * split. */
+    uint32_t more_follow;
     uint64_t id;   /* the sample's, in the coordinator's test */
     uint64_t size; /* of the bytes that follow */
     union {
@@ -45,7 +48,8 @@ typedef struct {
 /* False when memory is out. */
 bool nb_bytes_reserve(nb_bytes *buffer, size_t more);
 
-/* The reading thread calls these. `caught_up` follows the messages of each read. */
+/* The reading thread calls these. `caught_up` follows one or more whole groups, whose bytes last until it
+ * returns. */
 typedef struct {
     void *self;
     void (*take)(void *self, const nb_message *message, const unsigned char *bytes);

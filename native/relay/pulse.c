@@ -8,15 +8,15 @@
 #include "base/platform.h"
 #include "relay/api.h"
 
-enum { SLICE_MS = 100 };
+enum { SLICE_MS = 10 };
 
 nb_pulse_outcome nb_take_pulse(int descriptor, int64_t patience_ns, nb_pulse *pulse) {
     pulse->sent_ns = nb_real_now();
     if (send(descriptor, "?", 1, MSG_NOSIGNAL) != 1) return NB_PULSE_CLOSED;
     /* Slices are counted, and the clock is not read, so a long stop of this process takes only one. */
-    for (int64_t left_ns = patience_ns; left_ns > 0;) {
+    for (pulse->silent_ns = 0; pulse->silent_ns < patience_ns;) {
         int ready = poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, SLICE_MS);
-        if (ready == 0) left_ns -= SLICE_MS * NB_MILLISECOND;
+        if (ready == 0) pulse->silent_ns += SLICE_MS * NB_MILLISECOND;
         if (ready == 0 || (ready < 0 && errno == EINTR)) continue;
         ssize_t count = recv(descriptor, &pulse->theirs_ns, sizeof pulse->theirs_ns, MSG_WAITALL);
         pulse->back_ns = nb_real_now();

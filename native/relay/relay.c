@@ -24,10 +24,13 @@ typedef struct {
 
 struct nb_relay {
     nb_link link;
-    pthread_mutex_t lock; /* guards the next five */
+    pthread_mutex_t lock; /* guards what follows, down to is_ended */
     nb_bytes inbox;       /* orders that the issuing thread has yet to take */
+    size_t whole_size;    /* of the inbox, up to the end of its last whole group */
     nb_relay_report report;
-    origin *origins; /* of the samples in flight, by sequence number modulo origin_count */
+    uint64_t in_hand;     /* ordered, and not yet answered */
+    int64_t dry_since_ns; /* when that last fell to 0 */
+    origin *origins;      /* of the samples in flight, by sequence number modulo origin_count */
     uint64_t origin_count;
     bool has_run_out;
     _Atomic bool is_ended; /* stored before the bell is rung */
@@ -64,9 +67,13 @@ static void take(void *self, const nb_message *message, const unsigned char *byt
         relay->report.paced++;
         relay->report.late += late_ns > NB_MILLISECOND;
     }
+    if (taken.is_offline && !relay->in_hand && relay->dry_since_ns)
+        relay->report.starved_ns += taken.start_ns - relay->dry_since_ns;
+    relay->in_hand += !taken.is_flush;
     if (nb_bytes_reserve(&relay->inbox, sizeof taken)) {
         memcpy(relay->inbox.bytes + relay->inbox.size, &taken, sizeof taken);
         relay->inbox.size += sizeof taken;
+        if (!message->more_follow) relay->whole_size = relay->inbox.size;
     } else {
         relay->has_run_out = true;
     }
@@ -79,10 +86,11 @@ static void caught_up(void *self) {
 }
 
 static void hear(void *self, uint64_t sequence, const nb_slot *slot, int64_t now, const nb_response *response,
-                 const char *reason) {
+                 const char *reason, bool more_follow) {
     nb_relay *relay = self;
     pthread_mutex_lock(&relay->lock);
     origin from = relay->origins[sequence % relay->origin_count];
+    if (!--relay->in_hand) relay->dry_since_ns = now;
     pthread_mutex_unlock(&relay->lock);
     if (!response) {
         nb_message failed = {.kind = NB_MESSAGE_FAILED_SAMPLE, .id = from.id, .size = strlen(reason)};
@@ -90,7 +98,8 @@ static void hear(void *self, uint64_t sequence, const nb_slot *slot, int64_t now
         return;
     }
     size_t token_size = slot->token_data ? slot->token_data->size : 0;
-    nb_message message = {.kind = NB_MESSAGE_ANSWER, .id = from.id, .size = token_size};
+    nb_message message = {
+        .kind = NB_MESSAGE_ANSWER, .more_follow = more_follow, .id = from.id, .size = token_size};
     if (slot->wants_data && response->data) message.size += response->size;
     message.answer.start_after_ns = from.start_after_ns;
     message.answer.issue_delay_ns = slot->issued_ns - slot->scheduled_ns;
@@ -133,12 +142,15 @@ static size_t collect(nb_relay *relay, size_t *next) {
         *next = 0;
     }
     pthread_mutex_lock(&relay->lock);
-    bool has_room = !relay->has_run_out && nb_bytes_reserve(orders, relay->inbox.size);
-    if (has_room && relay->inbox.size) {
-        memcpy(orders->bytes + orders->size, relay->inbox.bytes, relay->inbox.size);
-        orders->size += relay->inbox.size;
+    nb_bytes *inbox = &relay->inbox;
+    bool has_room = !relay->has_run_out && nb_bytes_reserve(orders, relay->whole_size);
+    if (has_room && relay->whole_size) {
+        memcpy(orders->bytes + orders->size, inbox->bytes, relay->whole_size);
+        orders->size += relay->whole_size;
+        inbox->size -= relay->whole_size;
+        memmove(inbox->bytes, inbox->bytes + relay->whole_size, inbox->size);
+        relay->whole_size = 0;
     }
-    relay->inbox.size = 0;
     pthread_mutex_unlock(&relay->lock);
     if (!has_room) nb_fail_system("there is no memory left for the samples that are waiting");
     return orders->size / sizeof(order);
@@ -221,7 +233,8 @@ void nb_relay_serve(nb_relay *relay, nb_test *test, nb_relay_report *report) {
     nb_phase_report unused;
     nb_test_close(test, &unused);
     pthread_mutex_lock(&relay->lock);
-    relay->inbox.size = relay->orders.size = 0;
+    relay->inbox.size = relay->whole_size = relay->orders.size = relay->in_hand = 0;
+    relay->dry_since_ns = 0;
     *report = relay->report;
     relay->report = (nb_relay_report){0};
     pthread_mutex_unlock(&relay->lock);

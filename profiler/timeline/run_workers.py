@@ -33,6 +33,4 @@ def draw_workers(
             writer.counter(track, int(at_ns[place]) - zero_ns, int(levels[place]))
     if not worst_ns:
         return None
-    return (
-        f"Other hosts' samples are placed to within {format_duration(worst_ns)}. Their durations are exact."
-    )
+    return f"Other hosts' samples are placed to within {format_duration(worst_ns)}."

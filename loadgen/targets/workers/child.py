@@ -9,10 +9,11 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from typing import Any
 
-_EXIT_WAIT_S = 3
+_EXIT_WAIT_S, _LAST_BYTES = 3, 8192
 _START = """
 import json, os, sys
 greeting = os.dup(1)
@@ -31,13 +32,15 @@ else:
 class Child:
     """It leads a session, so a terminal's Ctrl-C reaches only the coordinator. It dies with its stdin."""
 
-    def __init__(self, address: str, import_path: list[str]) -> None:
+    def __init__(self, address: str, import_path: list[str], *, keeps_output: bool = False) -> None:
         """It listens at `address`. Without an `import_path` it has its interpreter's own."""
+        self._output = tempfile.TemporaryFile() if keeps_output else None  # noqa: SIM115
         self._address = address
         self._process = subprocess.Popen(
             [sys.executable, "-c", _START, address, *import_path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=self._output,
             start_new_session=True,
         )
 
@@ -45,7 +48,7 @@ class Child:
         """The fields of a `Greeting`."""
         assert self._process.stdout
         with self._process.stdout as pipe:
-            said = json.loads(pipe.read() or "{}") or {"error": f"it {self.ending()}"}
+            said = json.loads(pipe.read() or "{}") or {"ending": self.ending() or "did not start"}
         return {"host": socket.gethostname(), "address": self._address, "pid": self._process.pid, **said}
 
     def brief(self, briefing: bytes) -> None:
@@ -64,8 +67,8 @@ class Child:
             return f"exited with code {code}"
         return "was killed" if code == -signal.SIGKILL else f"died of {signal.Signals(-code).name}"
 
-    def end(self) -> None:
-        """With whatever it has started."""
+    def end(self) -> bytes:
+        """With whatever it has started. Gives the last of its output, if that was kept."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
@@ -73,3 +76,8 @@ class Child:
                 pipe.close()
         with suppress(subprocess.TimeoutExpired):  # one that is stuck in a driver cannot be killed
             self._process.wait(_EXIT_WAIT_S)
+        if not self._output:
+            return b""
+        with self._output as output:
+            output.seek(max(output.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
+            return output.read()

@@ -99,6 +99,8 @@ class Crew:
 
 
 def _check_is_ours(name: str, greeting: Greeting) -> None:
+    if greeting.ending:
+        raise NpubenchError(f"{name} {greeting.ending} as it started")
     advice = "install this one on every node, in the Python that runs Ray"
     if greeting.version not in (None, VERSION):
         raise UsageError(f"{name} has npubench {greeting.version}, and this is {VERSION}: {advice}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import socket
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from .messages import Job
 
 SYSTEM_TRAITS = (
     *("name", "library_name", "simulated", "caveat", "yields_tokens", "warnings", "padding_change"),
-    *("batch", "width", "device_bytes"),
+    *("batch", "width", "device_bytes", "overlaps_queries"),
 )
 DATASET_TRAITS = ("count", "loadable", "input_names")
 
@@ -56,7 +57,8 @@ class Host:
         test = Test(self._system.native, logged=False, tokens=self._system.yields_tokens, timeout_ns=0)
         yield None
         self._served = self._relay.serve(test), test.counts().completed
-        take_failure()  # the relay has sent its text
+        if failure := take_failure():  # the relay has sent its text
+            traceback.print_exception(failure)
 
     def unload(self, indices: list[int]) -> tuple[Arrivals, int]:
         """Also gives how many samples it answered."""

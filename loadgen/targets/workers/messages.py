@@ -24,7 +24,9 @@ class Greeting:
     build: str | None = None
     port: int | None = None
     error: str | None = None
-    """Why it has no port."""
+    """Why it could not import npubench."""
+    ending: str | None = None
+    """How it ended, if it did before it had greeted."""
 
 
 class Job(ABC):

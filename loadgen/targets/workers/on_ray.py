@@ -84,8 +84,10 @@ class RayLauncher(Launcher):
         return None
 
     def end(self) -> None:
-        with suppress(NpubenchError):  # a worker also ends when its connections close
-            self._call(_END_S, "end")
+        """What the measured code printed then goes where it would have gone on this host."""
+        with suppress(NpubenchError, OSError):  # a worker also ends when its connections close
+            for output in dict.fromkeys(self._call(_END_S, "end")):
+                os.write(2, output)
 
     def close(self) -> None:
         self._leave(_EXIT_S)

@@ -1,5 +1,6 @@
 """The process that speaks to Ray, for `on_ray.py`. Each worker is the child of an actor on its node."""
 
+import math
 import os
 import shutil
 import signal
@@ -16,7 +17,7 @@ from unittest import mock
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ....errors import NpubenchError, UsageError, cause_of
+from ....errors import NpubenchError, cause_of
 from . import child
 from .messages import Failure
 from .options import OWN_CLUSTER
@@ -68,7 +69,7 @@ class Driver:
             strategy = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
             cards = self._share_of_cards(node, sharing[node["NodeID"]])
             placed = actor.options(num_cpus=0, scheduling_strategy=strategy, **cards)
-            self._actors.append(placed.remote(node["NodeManagerAddress"], []))
+            self._actors.append(placed.remote(node["NodeManagerAddress"], [], keeps_output=True))
         greetings = [each.greeting.remote() for each in self._actors]
         if waiting := ray.wait(greetings, num_returns=count, timeout=_PLACING_S)[1]:
             host = places[greetings.index(waiting[0])]["NodeManagerHostname"]
@@ -80,8 +81,8 @@ class Driver:
         """Ray shows a worker only the cards that it reserves, numbered from 0."""
         if not self._card:
             return {}
-        if not (share := int(node["Resources"][self._card]) // workers):
-            raise UsageError(f"{node['NodeManagerHostname']} has too few cards for {workers} workers")
+        cards = int(node["Resources"][self._card])
+        share = cards // workers or 100 // math.ceil(workers / cards) / 100  # several then use one card
         return {"num_gpus": share} if self._card == "GPU" else {"resources": {self._card: share}}
 
     def brief(self, briefing: bytes) -> None:
@@ -90,11 +91,17 @@ class Driver:
     def ending(self, worker: int) -> Any:
         return ray.get(self._actors[worker].ending.remote(), timeout=_ASKING_S)
 
-    def end(self) -> None:
+    def end(self) -> list[bytes]:
+        """Gives the last of what each one printed."""
         actors, self._actors = self._actors, []
-        ray.wait([each.end.remote() for each in actors], num_returns=len(actors), timeout=_ASKING_S)
-        for each in actors:
-            ray.kill(each)
+        endings = [each.end.remote() for each in actors]
+        ray.wait(endings, num_returns=len(endings), timeout=_ASKING_S)
+        outputs = []
+        for actor, ending in zip(actors, endings, strict=True):
+            with suppress(ray.exceptions.RayError):  # its node is gone
+                outputs.append(ray.get(ending, timeout=0))
+            ray.kill(actor)
+        return outputs
 
 
 def _order_of(node: dict[str, Any]) -> tuple[str, str, bool]:

@@ -18,10 +18,11 @@ from ...rules.settings import Scenario, Settings
 from ..base import Target, Use
 from .crew import Crew, open_launcher
 from .hosted import HostingJob, digests_of
+from .pauses import Pauses
 from .worker import Worker
 
 _STUCK_S, _INTERRUPTED_S = 10, 0.5
-_MANY_LATE = 0.01
+_MANY_LATE, _MOST_STARVED = 0.01, 0.1
 
 
 class Relayed(System):
@@ -31,6 +32,7 @@ class Relayed(System):
         self._target = target
         self._log: Log | None = None
         self._answered, self._arrivals = Counter[Worker](), Counter[str]()
+        self._pauses = Pauses(())
         with ExitStack() as closing:
             launcher = open_launcher(ray, takes_cards=target.cards != ())
             closing.callback(launcher.close)
@@ -43,6 +45,7 @@ class Relayed(System):
             self._described = crew.ask("of_system", "describe")
             width = max(self.width, target.batching.width)
             self.workers = len(crew.workers)
+            self._hosts = min(self.workers, launcher.hosts)
             self.width = width * self.workers
             self.native = self._hub = Hub(
                 self.workers, width, self.batch or target.batching.batch, launcher.lead_ns
@@ -66,7 +69,6 @@ class Relayed(System):
             each.tell_offsets(self._hub.set_offset)
 
     def expect(self, scenario: Scenario) -> None:
-        self._arrivals.clear()
         for each in self._crew.workers:
             each.begin_test()
         self._crew.ask("of_system", "expect", scenario)
@@ -81,8 +83,11 @@ class Relayed(System):
 
     def load(self, indices: list[int]) -> None:
         self._crew.ask("load", indices)
+        self._arrivals.clear()
+        self._pauses = Pauses(self._crew.workers)
 
     def unload(self, indices: list[int]) -> None:
+        self._pauses.end()
         self._hub.end()
         is_interrupted = bool(watchdog.interruption())
         deadline = time.monotonic() + (_INTERRUPTED_S if is_interrupted else _STUCK_S)
@@ -115,11 +120,21 @@ class Relayed(System):
                 f"{late:,} queries reached their workers over 1 ms after they were due, and their latencies "
                 "include that. The coordinator or the network, not the system, may have been the limit."
             )
-        return described, warnings
+        return described, [*warnings, *self._pauses.warnings]
 
     def wrong_work(self) -> str | None:
         own = (each and f"{worker.name}: {each}" for worker, each in self._said("wrong_work").items())
-        return self._crew.loss or self.standing_fault or next(filter(None, own), None)
+        faults = self._crew.loss, self._pauses.fault, self.standing_fault, self._starvation(), *own
+        return next(filter(None, faults), None)
+
+    def _starvation(self) -> str | None:
+        share = self._arrivals["starved_ns"] / max(self._pauses.test_ns * self.workers, 1)
+        if share <= _MOST_STARVED:
+            return None
+        return (
+            f"the workers had nothing to do for {share:.0%} of the time, so the coordinator or the network "
+            "was the limit, and not the system: use fewer workers, or give the coordinator a free core"
+        )
 
     def _said(self, method: str, *arguments: Any) -> dict[Worker, Any]:
         return self._crew.ask_living("of_system", method, *arguments)
@@ -140,7 +155,7 @@ class Relayed(System):
         return next(filter(None, self._crew.ask("of_system", "output_shapes", index)), None)
 
     def describe(self) -> dict[str, Any]:
-        return {**self._described[0], "workers": self.workers}
+        return {**self._described[0], "workers": self.workers, "hosts": self._hosts}
 
     def close(self) -> None:
         self._closing.close()

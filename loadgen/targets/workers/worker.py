@@ -19,6 +19,7 @@ from .messages import LINKS, Failure, Greeting
 
 STALL_S = 3
 _CONNECT_S, _PULSE_MS, _TICK_S = 10, 250, 0.05
+_LEAST_PAUSE_NS = 10**8  # a busy host may take less than this to run a thread
 _FIRST_PULSES = 32
 
 
@@ -30,6 +31,8 @@ class Worker:
         self.name = name_of(number, greeting)
         self.loss: str | None = None
         """A sentence that names it."""
+        self.paused_ns = 0
+        """In all, at least: the pulses that it was slow to answer."""
         self._on_offset: Callable[[int, int], None] = lambda number, offset_ns: None
         self._calls_made, self._is_answered, self._is_closing = 0, True, False
         self._sockets: list[socket.socket] = []
@@ -132,7 +135,8 @@ class Worker:
             hang_ups.register(each, select.POLLRDHUP)
         try:
             while not hang_ups.poll(_PULSE_MS):
-                self._offset.take(take_pulse(self._pulses, STALL_S * 10**9))
+                self._offset.take(pulse := take_pulse(self._pulses, STALL_S * 10**9))
+                self.paused_ns += pulse.silent_ns if pulse.silent_ns >= _LEAST_PAUSE_NS else 0
                 self._on_offset(self.number, self.offset_ns)
         except TimeoutError:
             self.lose(f"stalled: it gave no sign of life for {STALL_S} s")

@@ -34,6 +34,12 @@ FUNCTIONS = """
             pass
         time.sleep(0.02 if os.readlink("slow") == str(os.getpid()) else 0.001)
 
+    def batched(indices):
+        with open("batches", "a") as file:
+            print(len(indices), file=file)
+        time.sleep(0.002)
+        return indices
+
     def failing(index):
         raise ValueError("no such picture")
 """

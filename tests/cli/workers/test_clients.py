@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -36,6 +37,16 @@ def test_a_seed_sends_the_same_requests_at_the_same_times_for_any_number(forked,
         return (due_ns - due_ns[0]).tolist(), [each.body for each in truths]
 
     assert sent_by(1) == sent_by(3)
+
+
+def test_each_worker_meets_each_replica(command, scripted):
+    load = ("--qps", 100, "--min-queries", 16, "--max-queries", 16, "--output-tokens", 2, "--out", "run")
+    command.measure(scripted().url, scripted().url, *load, "--workers", 2, code=None)
+    folder = command.folder / "run"
+    pairs = Counter(
+        zip(rows_of(folder, "dispatch")["worker"], rows_of(folder, "request")["replica"], strict=True)
+    )
+    assert list(pairs.values()) == [4] * 4
 
 
 def test_conversations_go_on_from_replies_that_other_workers_read(command, scripted):

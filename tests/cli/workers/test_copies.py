@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -40,14 +41,39 @@ def test_the_schedule_is_the_same_for_any_number_and_the_run_reads_as_any_other(
 
     assert json.loads(command("profile", "--from", "three", "--json").stdout)["workers"] == result["workers"]
     assert "3 localhost" in command("profile", "--from", "three").stdout
-    assert "streams" in command("compare", "one", "three").stdout
+    assert "workers" in command("compare", "one", "three").stdout
     assert command("trace-export", "three", "-o", "t.json").returncode == 0
     assert "Worker 3 on localhost" in (command.folder / "t.json").read_text()
 
 
 def test_a_wait_behind_another_call_is_part_of_a_latency(command):
-    result = command.measure("f.py:nap", "--workers", 1, "--concurrency", 8, "--duration", "200ms")
-    assert result["latency_ns"]["p50"] > 6 * MS
+    load = ("--scenario", "multi-stream", "--duration", "100ms", "--max-queries", 20)
+    assert command.measure("f.py:nap", "--workers", 1, *load, code=None)["query_latency_ns"]["min"] > 16 * MS
+    burst = ("--qps", 10**5, "--min-queries", 10, "--max-queries", 10)
+    assert command.measure("f.py:nap", "--workers", 1, *burst, code=None)["latency_ns"]["max"] > 19 * MS
+
+
+@pytest.mark.parametrize("load", [("--scenario", "multi-stream"), ("--scenario", "offline")])
+def test_batches_arrive_whole(command, load):
+    command.measure("f.py:batched", "--workers", 2, "--batch", 8, *load, "--duration", "300ms", code=None)
+    sizes = (command.folder / "batches").read_text().split()
+    assert len(sizes) > 20 and sum(size != "8" for size in sizes) <= 1  # Offline's last
+
+
+def test_a_closed_loop_keeps_its_batches_full(command):
+    load = ("--concurrency", 8, "--batch", 4, "--duration", "300ms", "--warmup", 0, "--clock", "real")
+    result = command.measure("resnet18", "--workers", 2, *load)
+    assert all(each["queries"] % 4 == 0 for each in result["workers"])
+
+
+def test_a_short_stall_is_named_though_it_is_in_no_latency(forked, timing):
+    process = forked.start("run", "f.py:nap", "--workers", 2, "--duration", "3s", "--out", "run")
+    pid = timing(forked.folder / "run")[0]["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(1)
+    os.kill(pid, signal.SIGCONT)
+    assert forked.finish(process).returncode == 1
+    assert forked.read_run("run")["reasons"][0].startswith("Worker 1 on localhost stalled")
 
 
 def test_in_offline_a_quicker_worker_takes_more(command):
@@ -89,6 +115,7 @@ def test_each_worker_opens_its_own_cards(forked, fake_cann):
 def test_a_workers_failure_is_told_with_its_name(command, target, code, message):
     done = command("run", target, "--workers", 1)
     assert done.returncode == code and message in done.stderr
+    assert code == 2 or 'f.py", line' in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -144,6 +171,7 @@ def test_another_npubench_is_refused_before_it_is_told_anything(command, monkeyp
     ("arguments", "message"),
     [
         ("run resnet18 --workers 2", "add --clock real"),
+        ("run f.py:nap --workers 2 --concurrency 3", "add --streams"),
         ("run null --workers 2", "--workers has no effect"),
         ("run f.py:nap --workers 2 --power", "--power has no effect with --workers"),
         ("run f.py:nap --ray ray://head:10001", "--ray takes local, auto, or the HOST:PORT"),

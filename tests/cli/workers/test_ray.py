@@ -116,7 +116,11 @@ def test_a_model_runs_on_the_cards_of_both_nodes(shell, cluster):
     assert (result["verdict"], result["simulated"]) == ("VALID", True), done.stderr
     assert sum(each["queries"] for each in result["workers"]) == result["samples"]
     assert all(each["queries"] > result["samples"] / 5 for each in result["workers"])
-    assert "too few cards for 2 workers" in cluster.run(shell, "resnet18", *options, "--workers", 4).stderr
+
+
+def test_workers_may_share_a_card_and_a_traceback_comes_back(shell, cluster):
+    done = cluster.run(shell, "f.py:failing", "--workers", 4)
+    assert done.returncode == 3 and 'f.py", line' in done.stderr and "no such picture" in done.stderr
 
 
 def test_a_killed_worker_is_named(shell, cluster, timing):

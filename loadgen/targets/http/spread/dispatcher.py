@@ -1,8 +1,8 @@
 """Gives each order to a worker, on that worker's clock. It lives on the client's loop."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import cycle
 
 from .....native.log import Log
 from ...workers.worker import Worker
@@ -24,7 +24,7 @@ class Dispatcher:
         self.replies = self.chunks = 0
         self._on_outcome, self._own = on_outcome, new_own(self._deliver)
         self._hands: list[_Hand] = []
-        self._turns = cycle(self._hands)
+        self._turns = Counter[int]()
         self._post, self._early_ns = Post(0), 0
         self._freed: list[_Hand] = []
         self._ordered: dict[int, tuple[_Hand, int, int, bool]] = {}
@@ -35,14 +35,13 @@ class Dispatcher:
         for each in self._hands:
             each.wire.close()
         self._hands = [_Hand(each, self._selector, self._take) for each in workers]
-        self._turns = cycle(self._hands)
 
     def send(self, order: Order) -> None:
         if not self._hands:
             self._own.send(order)
             return
         # In a closed loop, the worker whose request has just ended has a connection to spare.
-        hand = self._freed.pop() if self._freed else next(self._turns)
+        hand = self._freed.pop() if self._freed else self._next_for(order.place)
         if self.log:
             self.log.record("dispatch", (order.number, hand.worker.number))
         offset_ns = hand.offset_ns  # once, as another thread changes it
@@ -53,6 +52,12 @@ class Dispatcher:
             self._post.send_soon(hand.wire, order)
         else:
             hand.wire.send(order)
+
+    def _next_for(self, replica: int) -> "_Hand":
+        """Each replica meets every worker in turn, or a slow one of either would look like the other."""
+        turn = self._turns[replica]
+        self._turns[replica] = turn + 1
+        return self._hands[(turn + replica) % len(self._hands)]
 
     def _take(self, outcome: Outcome) -> None:
         if not (ordered := self._ordered.pop(outcome.number, None)):
@@ -74,13 +79,13 @@ class Dispatcher:
     async def abandon(self) -> None:
         self._ordered.clear()
         self._freed.clear()
-        self._turns = cycle(self._hands)
+        self._turns.clear()
         await self._own.abandon()
         for each in self._hands:
             each.is_ending = True
             each.wire.send(None)
         for _ in range(_STUCK_TICKS):
-            if not (waiting := [each for each in self._hands if each.is_ending and not each.worker.loss]):
+            if not (waiting := [each for each in self._hands if each.is_ending and each.worker.is_free]):
                 return
             await asyncio.sleep(_TICK_S)
         for each in waiting:

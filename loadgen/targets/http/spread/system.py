@@ -8,10 +8,12 @@ from typing import Any
 
 from .....native.log import Log
 from .....records.run_folder import WORKERS_ENTRY
+from ....engine import watchdog
 from ....engine.system import Demand
 from ....rules.settings import Settings
 from ...workers.crew import Crew, open_launcher
 from ...workers.options import MOST_WORKERS
+from ...workers.pauses import Pauses
 from ..endpoint import Endpoint
 from ..key import DEFAULT_VARIABLE
 from ..kserve.system import KServeSystem
@@ -31,7 +33,7 @@ class SpreadSystem(HttpSystem):
         self._is_elastic = not workers
         self._crew: Crew | None = None
         self._seen: Seen | None = None
-        self._closing = ExitStack()
+        self._pauses, self._closing = Pauses(()), ExitStack()
         try:
             secret = endpoint.api_key_env or DEFAULT_VARIABLE
             self._launcher = open_launcher(ray, takes_cards=False, secret_variables=[secret])
@@ -94,6 +96,7 @@ class SpreadSystem(HttpSystem):
             self._crew.ask("begin_test")
         super().load(indices)
         self._dispatcher.replies = self._dispatcher.chunks = 0
+        self._pauses = Pauses(self._crew.workers if self._crew else ())
 
     def _cpu_share(self) -> float:
         """Of the busiest, whether that is a worker or this process's client."""
@@ -108,19 +111,26 @@ class SpreadSystem(HttpSystem):
         return max(own, *shares.values(), 0)
 
     def unload(self, indices: list[int]) -> None:
+        self._pauses.end()
+        for each in self._crew.workers if self._crew and watchdog.interruption() else ():
+            each.hang_up()  # so that one that has stalled cannot hold up the results
         super().unload(indices)
         self._log_workers(self._shares)
 
     def wrong_work(self) -> str | None:
-        return (self._crew and self._crew.loss) or super().wrong_work()
+        return (self._crew and self._crew.loss) or self._pauses.fault or super().wrong_work()
 
     def end_test(self, settings: Settings) -> tuple[dict[str, Any], Sequence[str]]:
         self._dispatcher.log = None
         described, warnings = super().end_test(settings)
-        return described | {"workers": max(self.workers, 1)}, warnings
+        return described | self._extent(), [*warnings, *self._pauses.warnings]
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"workers": max(self.workers, 1)}
+        return super().describe() | self._extent()
+
+    def _extent(self) -> dict[str, int]:
+        workers = max(self.workers, 1)
+        return {"workers": workers, "hosts": min(workers, self._launcher.hosts)}
 
     def _close_client(self) -> None:
         if hasattr(self, "_contact"):  # otherwise it was refused before it had a thread
