@@ -14,6 +14,7 @@ from ...options.given import Given
 from ...options.option import build
 from ...options.values import Several
 from ...targets.http.endpoint import named_api
+from ...targets.http.extra import check_httptools
 from ...targets.http.target import HttpTarget
 from ...trial.observer import Observer
 from .options import PROBING_OPTIONS
@@ -39,6 +40,7 @@ class LiveServer:
         return cls(target, **own)
 
     def twin(self, observer: Observer) -> Twin:
+        check_httptools()
         from ...targets.http.probing import ProbedServer
 
         observer.stage("Contacting the server")

@@ -8,12 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ....device.graph.tensor import TensorSpec
-from ....errors import MissingExtraError
 from ....native.log import FailureCause, Log
 from ....native.requests import RequestQueue
 from ...engine.system import System
 from ...rules.settings import Scenario, Settings
 from .endpoint import Endpoint
+from .extra import check_httptools
 from .key import ApiKey
 from .sent_before import note_sent
 from .tls import tls_context
@@ -38,7 +38,7 @@ class HttpSystem(System):
     """How long before it is due a request is made ready: its body encoded, and its connection opened."""
 
     def __init__(self, endpoint: Endpoint, prompts: "Prompts") -> None:
-        _check_httptools()
+        check_httptools()
         from . import bodies, loop_thread, session
         from .metrics.watch import Metrics
 
@@ -187,12 +187,3 @@ class HttpSystem(System):
             await self._client.close()
         for replica in self._contact.replicas:
             replica.session.close()
-
-
-def _check_httptools() -> None:
-    try:
-        import httptools
-    except ImportError:
-        raise MissingExtraError("measuring an LLM server", "llm") from None
-    if not hasattr(httptools.HttpResponseParser, "set_dangerous_leniencies"):
-        raise MissingExtraError("httptools is too old, so measuring a server", "llm")

@@ -28,6 +28,7 @@ from ..workers.options import RayAddress, WorkerCount
 from .api_options import check_options, width_by_height
 from .apis.kinds import APIS
 from .endpoint import Endpoint, named_api, parse_urls
+from .extra import check_httptools
 from .sizing import hint_at_shorter_run, limit_requests_at_once, request_timeout_ns
 
 if TYPE_CHECKING:
@@ -222,6 +223,7 @@ class HttpTarget(PromptedTarget):
         return self  # its prompts remember which of them were sent
 
     def open(self, use: Use, on_stage: OnStage) -> "System":
+        check_httptools()
         from .spread.system import SpreadKServeSystem, SpreadSystem
 
         api = named_api(self.urls, self.api)

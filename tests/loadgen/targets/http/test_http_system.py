@@ -262,6 +262,19 @@ def test_a_missing_httptools_names_the_extra(serve, connect, monkeypatch):
         connect(serve())
 
 
+@pytest.mark.parametrize(
+    "line", ["run URL", "run URL --api kserve --workers 2", "calibrate URL -o twin.yaml"]
+)
+def test_each_command_on_a_server_names_the_extra_before_it_imports_the_client(tmp_path, line):
+    arguments = line.replace("URL", "http://127.0.0.1:9/v1").split()
+    code = f"import sys; sys.modules['httptools'] = None; sys.argv[1:] = {arguments}\n"
+    code += "from npubench.cli.main import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 2 and "needs the 'llm' extra" in done.stderr
+
+
 def test_urls_are_parsed_without_httptools(tmp_path):
     code = "import sys, npubench.loadgen.targets.http.endpoint; sys.exit('httptools' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
