@@ -96,9 +96,11 @@ def test_a_response_cache_is_not_timed(serve, command):
     command.measure(server.url + MODEL, "--mode=accuracy", "--samples=2")
 
 
-def test_samples_of_many_sizes_are_sent_and_saved_as_they_are(serve, command, lines):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_samples_of_many_sizes_are_sent_and_saved_as_they_are(serve, command, lines, workers):
     server = serve(negate, pages((-1, -1), is_binary=True))
-    command.measure(server.url + MODEL, lines([1, 2], [3, 4, 5]), "--mode=accuracy", "--save-outputs=saved")
+    saving = "--mode=accuracy", "--save-outputs=saved", f"--workers={workers}"
+    command.measure(server.url + MODEL, lines([1, 2], [3, 4, 5]), *saving)
     with np.load("saved/y.npz") as saved:
         assert {name: saved[name].tolist() for name in saved} == {"0": [-1, -2], "1": [-3, -4, -5]}
 
