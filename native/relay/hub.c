@@ -140,7 +140,12 @@ static void tell_all(nb_hub *hub, nb_message_kind kind) {
         nb_link_send(&hub->workers[i].link, (nb_message){.kind = kind}, NULL, 0, NULL);
 }
 
-static void flush(void *self) { tell_all(self, NB_MESSAGE_FLUSH); }
+static void flush(void *self) {
+    nb_hub *hub = self;
+    pthread_mutex_lock(&hub->lock); /* or it could end a group that a reader is in the midst of sending */
+    tell_all(hub, NB_MESSAGE_FLUSH);
+    pthread_mutex_unlock(&hub->lock);
+}
 
 static void keep_answer(worker *from, const nb_message *message, const unsigned char *bytes) {
     if (!nb_bytes_reserve(&from->answers, sizeof(nb_timed_response))) {
