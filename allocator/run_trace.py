@@ -14,7 +14,7 @@ def trace_run(events: Path, device: int | None = None) -> Trace:
     """Of one device: the first, unless told."""
     pools = {int(pool["device"]): pool for chunk in read_records(events, "pool") for pool in chunk}
     if not pools:
-        raise UsageError(f"{events} records no device memory: only a run of a model on an NPU device does")
+        raise UsageError(f"{events} records no device memory: only a model on an NPU, without workers, does")
     devices = ", ".join(map(str, pools))
     device = next(iter(pools)) if device is None else device
     if device not in pools:
