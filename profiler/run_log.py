@@ -14,11 +14,11 @@ from ..errors import UsageError
 from ..native.log.reader import read_details
 from ..records.events import ENDLESS, Integers, Rows, read_records, row_type
 from ..records.json_file import parse_json
+from ..records.run_folder import LAST_ENTRY_BEFORE_TIMING
 from ..records.server_metrics import ServerMetrics, read_server_metrics
 from ..records.typed import Count, Figure, checked
 
 _BATCH = row_type("batch")
-_LAST_ENTRY_BEFORE_TIMING = "loaded_qsl_set"
 
 
 class _System(TypedDict, total=False):
@@ -164,7 +164,7 @@ def as_batches(samples: Rows) -> Rows:
 def _read_setup(events: Path) -> Setup:
     entries: dict[str, Any] = {}
     for key, value in read_details(events):
-        if key == _LAST_ENTRY_BEFORE_TIMING:
+        if key == LAST_ENTRY_BEFORE_TIMING:
             break
         try:
             entries[key] = parse_json(value.decode(), events)

@@ -7,9 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 EVENTS_FILE = "events.bin"
-WORKERS_ENTRY = "npubench_workers"  # in the detail log
 RESULT_FILE = "result.json"
 DEFAULT_PARENT = Path("npubench-runs")
+# Keys of the detail log.
+WORKERS_ENTRY = "npubench_workers"
+LAST_ENTRY_BEFORE_TIMING = "loaded_qsl_set"
 
 
 def make_missing(folder: Path, cleanup: ExitStack) -> None:

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from ..errors import UsageError
 from ..native.log.reader import read_details
 from .events import Rows, read_records
-from .run_folder import WORKERS_ENTRY
+from .run_folder import LAST_ENTRY_BEFORE_TIMING, WORKERS_ENTRY
 from .typed import Count, Figure, checked
 
-_LAST_ENTRY_BEFORE_TIMING = "loaded_qsl_set"
 _MOST_WORKERS = 2**16 - 1
 
 
@@ -37,7 +36,7 @@ def logged_workers(events: Path) -> list[Worker]:
     for key, value in read_details(events):
         if key == WORKERS_ENTRY:
             last = value
-        elif key == _LAST_ENTRY_BEFORE_TIMING and last == b"[]":
+        elif key == LAST_ENTRY_BEFORE_TIMING and last == b"[]":
             break
     try:
         return checked(json.loads(last), Annotated[list[Worker], Meta(max_length=_MOST_WORKERS)])  # type: ignore[arg-type]

@@ -1,10 +1,10 @@
 """For files that cannot say who wrote them, such as .npy: a hidden list of their digests, beside them."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from .digest import file_digest
 from .json_file import read_json
 from .whole_file import write_whole
 
@@ -20,7 +20,7 @@ def is_listed(path: Path) -> bool:
 def listed_in(folder: Path) -> Callable[[Path], bool]:
     """`is_listed` for many files of one folder."""
     files = _read(folder)
-    return lambda path: path.name in files and _digest(path) in files[path.name]
+    return lambda path: path.name in files and file_digest(path) in files[path.name]
 
 
 def add_to_list(folder: Path, drafts: Iterable[tuple[str, Path]]) -> None:
@@ -28,7 +28,7 @@ def add_to_list(folder: Path, drafts: Iterable[tuple[str, Path]]) -> None:
     files = _read(folder)
     for name, draft in drafts:
         path = folder / name
-        files[name] = [_digest(each) for each in (draft, path) if each.is_file()]
+        files[name] = [file_digest(each) for each in (draft, path) if each.is_file()]
     write_whole(folder / LIST_FILE, json.dumps({"format": _FORMAT, "sha256": files}).encode() + b"\n")
 
 
@@ -37,11 +37,3 @@ def _read(folder: Path) -> dict[str, list[str]]:
         return {name: list(digests) for name, digests in read_json(folder / LIST_FILE)["sha256"].items()}
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}
-
-
-def _digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()

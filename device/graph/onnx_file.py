@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from onnx import helper
 
 from ...errors import UsageError
+from ...records.digest import file_digest
 from ...records.files import read_file
 from ...records.limits import LimitError
 from .tensor import item_bytes
@@ -167,8 +168,4 @@ def _file_digest(path: Path) -> str:
 @lru_cache(maxsize=4096)
 def _hash(path: Path, size: int, modified_ns: int, changed_ns: int) -> str:
     """The size and times are only part of the cache's key."""
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
+    return file_digest(path)

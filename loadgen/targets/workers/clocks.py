@@ -15,7 +15,8 @@ class Offset:
     @property
     def ns(self) -> int:
         """The worker's clock, less the coordinator's."""
-        return self._best.theirs_ns - (self._best.sent_ns + self._best.back_ns) // 2
+        best = self._best  # once, as another thread may replace it
+        return best.theirs_ns - (best.sent_ns + best.back_ns) // 2
 
     def begin_test(self) -> None:
         self.uncertainty_ns = _error_ns(self._best, self._latest.back_ns)

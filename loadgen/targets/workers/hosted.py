@@ -1,16 +1,15 @@
 """A model or a function in a worker, which the coordinator's `Relayed` system calls and issues to."""
 
-import hashlib
 import socket
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ....native.issue import Test
 from ....native.python import take_failure
 from ....native.relay import Arrivals, Relay
+from ....records.digest import file_digest
 from ..base import Target, Use
 from .messages import Job
 
@@ -74,12 +73,4 @@ def digests_of(target: Target) -> dict[str, str]:
     files = (
         file for path in target.input_files() for file in (path.glob("[!.]*") if path.is_dir() else [path])
     )
-    return {str(file): _digest(file) for file in set(files) if file.is_file()}
-
-
-def _digest(file: Path) -> str:
-    digest = hashlib.sha256()
-    with file.open("rb") as opened:
-        while block := opened.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+    return {str(file): file_digest(file) for file in set(files) if file.is_file()}

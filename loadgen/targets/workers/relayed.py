@@ -123,7 +123,8 @@ class Relayed(System):
         return described, [*warnings, *self._pauses.warnings]
 
     def wrong_work(self) -> str | None:
-        own = (each and f"{worker.name}: {each}" for worker, each in self._said("wrong_work").items())
+        said = self._crew.ask_living("of_system", "wrong_work")
+        own = (each and f"{worker.name}: {each}" for worker, each in said.items())
         faults = self._crew.loss, self._pauses.fault, self.standing_fault, self._starvation(), *own
         return next(filter(None, faults), None)
 
@@ -135,9 +136,6 @@ class Relayed(System):
             f"the workers had nothing to do for {share:.0%} of the time, so the coordinator or the network "
             "was the limit, and not the system: use fewer workers, or give the coordinator a free core"
         )
-
-    def _said(self, method: str, *arguments: Any) -> dict[Worker, Any]:
-        return self._crew.ask_living("of_system", method, *arguments)
 
     def watch_outputs(self) -> None:
         self._answered.clear()

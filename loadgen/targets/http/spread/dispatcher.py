@@ -44,7 +44,7 @@ class Dispatcher:
         hand = self._freed.pop() if self._freed else self._next_for(order.place)
         if self.log:
             self.log.record("dispatch", (order.number, hand.worker.number))
-        offset_ns = hand.offset_ns  # once, as another thread changes it
+        offset_ns = hand.worker.offset_ns  # once, as another thread changes it
         self._ordered[order.number] = hand, order.due_ns, offset_ns, order.is_closed_loop
         can_wait = order.due_ns - now_ns() > self._early_ns
         order.due_ns += offset_ns
@@ -101,8 +101,6 @@ class _Hand:
         self.worker, self._on_outcome = worker, on_outcome
         self.wire = Wire(worker.samples, selector, Outcome, self._take)
         self.is_ending = False
-        self.offset_ns = 0
-        worker.tell_offsets(lambda _, offset_ns: setattr(self, "offset_ns", offset_ns))
 
     def _take(self, outcome: Outcome | None) -> None:
         if outcome:

@@ -14,6 +14,7 @@ from ....rules.settings import Settings
 from ...workers.crew import Crew, open_launcher
 from ...workers.options import MOST_WORKERS
 from ...workers.pauses import Pauses
+from ...workers.worker import Worker
 from ..endpoint import Endpoint
 from ..key import DEFAULT_VARIABLE
 from ..kserve.system import KServeSystem
@@ -47,6 +48,10 @@ class SpreadSystem(HttpSystem):
             self.close()
             raise
 
+    @property
+    def _employed(self) -> Sequence[Worker]:
+        return self._crew.workers if self._crew else ()
+
     def _new_sender(self, on_outcome: OnOutcome) -> Sending:
         self._dispatcher = Dispatcher(self._thread.selector, super()._new_sender, on_outcome)
         return self._dispatcher
@@ -78,7 +83,7 @@ class SpreadSystem(HttpSystem):
     def log_setup(self, log: Log) -> None:
         super().log_setup(log)
         self._dispatcher.log = log
-        for each in self._crew.workers if self._crew else ():
+        for each in self._employed:
             each.begin_test()
         self._log_workers({})
 
@@ -96,7 +101,7 @@ class SpreadSystem(HttpSystem):
             self._crew.ask("begin_test")
         super().load(indices)
         self._dispatcher.replies = self._dispatcher.chunks = 0
-        self._pauses = Pauses(self._crew.workers if self._crew else ())
+        self._pauses = Pauses(self._employed)
 
     def _cpu_share(self) -> float:
         """Of the busiest, whether that is a worker or this process's client."""
@@ -112,7 +117,7 @@ class SpreadSystem(HttpSystem):
 
     def unload(self, indices: list[int]) -> None:
         self._pauses.end()
-        for each in self._crew.workers if self._crew and watchdog.interruption() else ():
+        for each in self._employed if watchdog.interruption() else ():
             each.hang_up()  # so that one that has stalled cannot hold up the results
         super().unload(indices)
         self._log_workers(self._shares)
