@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from ..errors import ENDING_SIGNALS
 from ..loadgen.engine import watchdog
 from ..native.process import allow_parking, board, leave_board
+from .debris import catch_debris
 from .failures import report_failure
 from .output import flush_python_streams, stderr
 
@@ -37,6 +38,7 @@ def answer_keeper(calls: int) -> None:
 def heed_signals() -> None:
     faulthandler.enable(stderr.descriptor, all_threads=False)
     os.register_at_fork(after_in_child=_restore_signals)
+    catch_debris()
     for number in ENDING_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, watchdog.raise_interruption)

@@ -18,10 +18,10 @@ _OWN_CODE = tuple(f"{_PACKAGE / layer}/" for layer in ("cli", "loadgen", "profil
 def report_failure(error: BaseException) -> int:
     if is_refusal(error):
         put_all_back()
-    if isinstance(error, KeyboardInterrupt | Terminated):
-        stderr.say("error", "interrupted")
-    elif isinstance(error, NpubenchError):
+    if isinstance(error, NpubenchError):
         stderr.say("error", str(error))
+    elif isinstance(error, KeyboardInterrupt | Terminated) or interruption():
+        stderr.say("error", "interrupted")  # an import or a lock may have turned it into another exception
     elif isinstance(error, MemoryError):
         stderr.say("error", "this machine, or the limit set on this process, has too little memory for that")
     else:

@@ -129,14 +129,14 @@ class SupervisedTest:
         self._stage = None
         self._check_not_forked_copy()
         self.phases.append(phase)
-        self.exception = self.exception or take_failure()
+        self._keep_first(take_failure())
         return phase
 
     def close(self) -> None:
         """Refuses further completions, so that the faults are final."""
         self._test.close()
         note_test_stopped()
-        self.exception = self.exception or take_failure()
+        self._keep_first(take_failure())
 
     def system_faults(self) -> list[str]:
         return [*self._test.faults(), *self._own_faults]
@@ -158,10 +158,14 @@ class SupervisedTest:
                 raise
             if exception is not self.exception:
                 self._own_faults.append(f"the system's {name} raised {type(exception).__name__}: {exception}")
-            self.exception = self.exception or exception
+            self._keep_first(exception)
             return False
         self._check_not_forked_copy()
         return True
+
+    def _keep_first(self, exception: BaseException | None) -> None:
+        """No call lies between the check and the store, so a signal's handler cannot come between them."""
+        self.exception = self.exception or exception
 
     def _check_not_forked_copy(self) -> None:
         if self.is_forked_copy:
@@ -174,14 +178,14 @@ class SupervisedTest:
         if self.interruption is None:
             exception = watchdog.interruption() or exception
             self.interruption = f"the test was interrupted by {_signal_behind(exception)}"
-            self.exception = self.exception or exception
+            self._keep_first(exception)
 
     def _end_before_exit(self) -> None:
         """A test on a daemon thread would otherwise die with the interpreter, and leave no results."""
         if self.is_forked_copy:
             return
         self.interruption = self.interruption or "the test was interrupted by the interpreter's exit"
-        self.exception = self.exception or SystemExit()
+        self._keep_first(SystemExit())
         self._test.stop(Stop.INTERRUPTED)
         self._ended.wait(_EXIT_GRACE_S)
 

@@ -3,11 +3,13 @@
 The command's keeper calls `look` on a thread of its own. Under `npubench.run` or a harness nothing does.
 """
 
+import _thread
 import signal
 import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,7 +50,19 @@ def raise_interruption(number: int, _frame: FrameType | None) -> None:
             return
         _raised_at = time.monotonic()
         board().signal = board().signal or number
+    # It may cut in between the making of a coroutine and its start.
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     raise interruption_by(number)
+
+
+def interrupt_again() -> None:
+    """For an interruption that was raised where it could not spread, as in a finalizer."""
+    global _raised_at
+    number = board().signal
+    if signal.getsignal(number) is raise_interruption:  # a test's own handler has stopped the test already
+        _raised_at = None
+        # From a thread that is not waited for, so that the main one has moved on when it comes.
+        _thread.start_new_thread(signal.pthread_kill, (threading.main_thread().ident or 0, number))
 
 
 def interruption() -> BaseException | None:

@@ -270,7 +270,8 @@ def check_row(shell, words, case, target, stage, ending):
         code = 0 if stage == "exit" else 3 if ending == TIMEOUT else 128 + ending
         assert done.returncode == code, terminal.text
         # Python shows where Ctrl-C found a script.
-        assert terminal.shows("Traceback") == ((target, stage, ending) == ("script", "test", signal.SIGINT))
+        is_pythons = (target, stage, ending) == ("script", "test", signal.SIGINT)
+        assert terminal.shows("Traceback") == is_pythons, terminal.text
         if words[0] == "ab":
             assert terminal.shows("NEW (") or ending != TIMEOUT, terminal.text
             assert {shell.read_run(f"out/{side}")["verdict"] for side in ("base", "new")} == {"INVALID"}
