@@ -60,6 +60,13 @@ def test_while_an_async_function_gets_its_loop(forked):
     assert said == ["error: The run was interrupted by SIGTERM."]
 
 
+def test_as_the_workers_are_dismissed(forked, scripted):
+    load = [scripted(ttft_ms=1).url, "--output-tokens=2", "--workers=2", *SHORT]
+    said = signalled_at(forked, "npubench.loadgen.targets.workers.crew.close", signal.SIGHUP, *load)
+    assert said[-1] == "error: The run was interrupted by SIGHUP."
+    assert not [line for line in said if "Traceback" in line]
+
+
 def test_as_a_phase_ends(forked):
     prelude = """
         import signal

@@ -3,6 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar
 
@@ -53,7 +54,9 @@ class LocalLauncher(Launcher):
             child.brief(briefing)
 
     def ending(self, worker: int) -> str | None:
-        return self._children[worker].ending()
+        with suppress(IndexError):  # a signal may have kept `end` from being announced to its watcher
+            return self._children[worker].ending()
+        return None
 
     def end(self) -> None:
         while self._children:
