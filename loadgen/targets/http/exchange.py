@@ -17,6 +17,10 @@ from .session import Session
 # The body's end follows [DONE] at once. Waiting for it lets the connection serve the next request.
 _AFTER_DONE_NS = 50 * 10**6
 _ERROR_BODY_NS = 2 * 10**9
+_MOST_PUT_OFF = 32
+_TELLING_BYTES = 24  # an error or [DONE] begins in another way than a token's event
+_OPENING_ENDS_BY = _TELLING_BYTES + len(b"ffff\r\n")
+_CHUNK_ENDING, _LINES_IN_CHUNK, _LF = b"}\n\n\r\n", 4, ord("\n")  # of an HTTP chunk that holds one event
 OnEnd = Callable[["Exchange"], None]
 
 
@@ -38,6 +42,8 @@ class Exchange(Departure):
         self._is_streaming = False  # the reply is being fed
         self._awaits_text = True
         self._arrived_ns = UNKNOWN  # the latest read's
+        self._usual_opening = b""  # of the last token's event, if it had a read and an HTTP chunk to itself
+        self._put_off: list[tuple[bytes, int]] = []
         self._on_end: OnEnd | None = None
 
     def start(
@@ -75,6 +81,27 @@ class Exchange(Departure):
         self._end(None)
 
     def receive(self, data: bytes, stamp_ns: int, read_ns: int) -> None:
+        """A read that looks like the last token's is put off.
+
+        A thread that wakes for each token has cold caches, and parses a row of them several times faster.
+        """
+        if (
+            self._usual_opening
+            and self._arrived_ns < stamp_ns < read_ns
+            and data.find(self._usual_opening, 0, _OPENING_ENDS_BY) > 0
+            and data.count(_LF) == _LINES_IN_CHUNK
+            and data.endswith(_CHUNK_ENDING)
+        ):
+            self._arrived_ns = stamp_ns
+            if read_ns - stamp_ns > self.lag_ns:
+                self.lag_ns = read_ns - stamp_ns
+            self._put_off.append((data, stamp_ns))
+            if len(self._put_off) == _MOST_PUT_OFF:
+                self._has_caught_up()
+        elif not self._put_off or self._has_caught_up():
+            self._parse(data, stamp_ns, read_ns)
+
+    def _parse(self, data: bytes, stamp_ns: int, read_ns: int) -> None:
         floor_ns = self._arrived_ns
         if floor_ns < 0 and (floor_ns := self.sent_ns) < 0:
             self._let_go()  # nothing was asked, so it is out of step
@@ -82,7 +109,7 @@ class Exchange(Departure):
         # A stamp is out of these bounds only if the wall clock was set meanwhile.
         at_ns = read_ns if stamp_ns > read_ns else stamp_ns if stamp_ns > floor_ns else floor_ns
         self._arrived_ns, response = at_ns, self._response
-        body = response.feed(data)
+        body, self._usual_opening = response.feed(data), b""
         try:
             if not self._is_streaming:
                 self._receive_other(body)
@@ -99,6 +126,8 @@ class Exchange(Departure):
                 if self.reply.is_done:
                     self._is_streaming = False
                     self._set_timer(read_ns + _AFTER_DONE_NS, self._expire)
+                elif chunks and data.endswith(_CHUNK_ENDING) and body.startswith(b"data: {"):
+                    self._usual_opening = body[:_TELLING_BYTES]
         except RequestError as failure:
             self._end(failure)
             return
@@ -134,8 +163,13 @@ class Exchange(Departure):
 
     def _has_caught_up(self) -> bool:
         """False if that has ended the exchange, or it was over already."""
+        put_off, self._put_off, response = self._put_off, [], self._response
         try:
-            self.reply.catch_up()
+            for data, at_ns in put_off:
+                self.reply.feed(response.feed(data), at_ns)
+                if response.is_whole or response.flaw:
+                    self._end_body(is_whole=response.is_whole)
+                    break
         except RequestError as failure:
             self._end(failure)
         return self._on_end is not None

@@ -22,7 +22,7 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class Reply(ABC):
-    """`feed`, `catch_up` and `end` raise RequestError. Times are those that the caller gives."""
+    """`feed` and `end` raise RequestError. Times are those that the caller gives."""
 
     output_field: ClassVar[str]
     """The field of an event that `take` gets."""
@@ -67,10 +67,6 @@ class Reply(ABC):
         if not self.data:
             raise RequestError(FailureCause.EMPTY, "the reply held no output")
 
-    def catch_up(self) -> None:
-        """Reads any events that `feed` put off. Call it before asking how far the reply has got."""
-        return
-
     def output(self, key: ApiKey) -> tuple[bytes, int]:
         """What the accuracy log keeps, and the size of its first chunk."""
         return self.data, 0
@@ -91,7 +87,6 @@ class Reply(ABC):
 
     def end(self) -> None:
         """The body is over, or its connection is."""
-        self.catch_up()
         if not self.is_done:
             self._take_rest()
         if self._opening is not None and not self.is_done:

@@ -17,7 +17,7 @@ from .timers import NEVER, Timers
 
 now_ns = partial(time.clock_gettime_ns, time.CLOCK_MONOTONIC_RAW)
 
-_LONGEST_BUSY_SLEEP_S = 0.001
+_BEAT_NS = 1_000_000
 _SOCKETS_PER_TURN = 8
 _SPIN_NS = 100_000  # about what waking from sleep takes
 _OFFSET_LIFE_NS = 2_000_000  # NTP slews the wall clock by at most 1 us in this time
@@ -42,10 +42,15 @@ class PacedSelector(selectors.EpollSelector):
         self._polled_ns = self._offset_until_ns = 0
         self._backlog: list[tuple[int, int]] = []
         self._alarm, self._alarm_ns = Alarm(), NEVER
+        # Short sleeps tell a quiet server from a client that was not being run. A timeout on each sleep would
+        # set the processor's timer twice for a token, which costs microseconds in a virtual machine.
+        self._beat, self._beat_ns = Alarm(), 0
         self._all, self._urgent = select.epoll(), select.epoll()
         self._handlers: dict[int, Callable[[], None]] = {}
         self._urgent_ones: set[int] = set()
         self.watch(self._alarm.descriptor, self._silence_alarm)
+        self.watch(self._beat.descriptor, self._take_beat)
+        self.set_urgent(self._beat.descriptor, False)
         self.watch(self.fileno(), self._yield)
 
     def watch(self, descriptor: int, handler: Callable[[], None], *, writes: bool = False) -> None:
@@ -86,6 +91,7 @@ class PacedSelector(selectors.EpollSelector):
         self._all.close()
         self._urgent.close()
         self._alarm.close()
+        self._beat.close()
         super().close()
 
     def _serve(self, end_ns: int) -> None:
@@ -105,8 +111,9 @@ class PacedSelector(selectors.EpollSelector):
                     if self._alarm_ns > timers.next_ns:
                         self._alarm_ns = timers.next_ns
                         self._alarm.set(timers.next_ns - _SPIN_NS - at_ns)
-                    # Short sleeps tell a quiet server from a client that was not being run.
-                    wait_s = _LONGEST_BUSY_SLEEP_S if self.users else min((end_ns - at_ns) / 1e9, 3600)
+                    if self.users and not self._beat_ns:
+                        self._take_beat()
+                    wait_s = min((end_ns - at_ns) / 1e9, 3600)
                 ready = poll(wait_s, len(handlers))
                 self.idle_at_ns = self._polled_ns
                 self._polled_ns = at_ns if ready else min(now_ns(), at_ns + int(wait_s * 1e9))
@@ -133,6 +140,12 @@ class PacedSelector(selectors.EpollSelector):
             if after_ns - before_ns < _LONGEST_CLOCK_READ_NS:
                 break
         self.wall_offset_ns, self._offset_until_ns = wall_ns - after_ns, after_ns + _OFFSET_LIFE_NS
+
+    def _take_beat(self) -> None:
+        """The poll that found it had looked at every socket after it was due."""
+        self._polled_ns = max(self._polled_ns, self._beat_ns)
+        self._beat_ns = now_ns() + _BEAT_NS if self.users else 0
+        self._beat.set(_BEAT_NS if self.users else 0)
 
     def _silence_alarm(self) -> None:
         self._alarm.set(0)

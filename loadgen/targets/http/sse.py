@@ -58,10 +58,6 @@ class EventParser:
                 self._end_line(events)
         return events
 
-    @property
-    def is_between_events(self) -> bool:
-        return not (self._held or self._is_error or self._after_cr)
-
     def rest(self) -> list[bytes]:
         """At the end of the stream: the event that no blank line closed, which may be cut short."""
         return self.feed(b"\r\r")

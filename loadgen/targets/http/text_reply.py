@@ -15,9 +15,6 @@ _FAILED_FINISHES = {
     **dict.fromkeys(("abort", "aborted", "cancelled", "canceled", "content_filter"), FailureCause.CUT_OFF),
     **dict.fromkeys(("error", "timeout", "insufficient_system_resource"), FailureCause.SERVER_ERROR),
 }
-_MOST_PUT_OFF = 32
-_TELLING_BYTES = 24  # an error or [DONE] begins in another way than a token's event
-_CR, _LF = b"\r\n"
 
 
 class TextReply(Reply):
@@ -28,38 +25,6 @@ class TextReply(Reply):
         super().__init__(keeps_output=keeps_output)
         self.answer: list[str] = []
         self.reasoning: list[str] = []
-        self._usual_opening: bytes | None = None
-        self._put_off: list[tuple[bytes, int]] = []
-
-    def feed(self, received: bytes, at_ns: int) -> int:
-        """An event that begins as the last token's did is put off, and taken for one chunk meanwhile.
-
-        A thread that wakes for each token has cold caches, and decodes a row of them several times faster.
-        """
-        if (
-            received[:_TELLING_BYTES] == self._usual_opening
-            and received.find(_LF) == len(received) - 2
-            and received[-1] == _LF
-        ):
-            self._put_off.append((received, at_ns))
-            if len(self._put_off) == _MOST_PUT_OFF:
-                self.catch_up()
-            return 1
-        self.catch_up()
-        chunks = super().feed(received, at_ns)
-        is_usual = chunks and received.startswith(b"data: {") and self._parser.is_between_events
-        self._usual_opening = received[:_TELLING_BYTES] if is_usual else None
-        return chunks
-
-    def catch_up(self) -> None:
-        if not (put_off := self._put_off):
-            return
-        self._put_off = []
-        for received, self._last_ns in put_off:
-            if _CR not in received and self.take_usual(received[6:-2]):
-                self.reads += 1
-            else:
-                super().feed(received, self._last_ns)
 
     def take(self, found: Any) -> None:
         choice = found[0]

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from npubench.loadgen.targets.http.failures import RequestError
-from npubench.loadgen.targets.http.reply import Reply
 from npubench.loadgen.targets.http.text_reply import TextReply
 from npubench.native.log import FailureCause, Finish
 
@@ -161,12 +160,5 @@ def test_the_short_cut_for_usual_events_changes_nothing(later, monkeypatch):
         return {name: value for name, value in vars(reply).items() if name[0] != "_"}
 
     found = outcome()
-    monkeypatch.setattr(TextReply, "feed", Reply.feed)
     monkeypatch.setattr(TextReply, "take_usual", lambda *_: False)
     assert found == outcome()
-
-
-def test_events_that_were_put_off_keep_their_times_and_order():
-    reply = read(*(chunk(content=str(place)) for place in range(100)), chunk("stop"))
-    assert (reply.chunk_ns, reply.reads, reply.end_ns) == (list(range(100)), 100, 100)
-    assert reply.answer == [str(place) for place in range(100)]

@@ -1,12 +1,14 @@
+import resource
 import selectors
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 
 import pytest
 
 from npubench.loadgen.targets.http.selector import PacedSelector, now_ns
 from npubench.loadgen.targets.http.timers import NEVER, Timers
+from npubench.native.requests import Alarm
 
 READY = 100
 
@@ -94,6 +96,30 @@ def test_a_timer_wakes_it_and_never_early(selector, done):
         selector.timers.add(due_ns, lambda: done.append(now_ns()))
         selector.select(10)
         assert due_ns <= done.pop() < due_ns + 5 * 10**9
+
+
+def test_while_a_reply_is_awaited_it_knows_that_nothing_has_come(selector, done):
+    def read():
+        done.append(selector.idle_at_ns)
+        selector.yields = True
+
+    with closing(Alarm()) as reply:
+        selector.watch(reply.descriptor, read)
+        selector.users.add(object())
+        began_ns = now_ns()
+        reply.set(10**9)
+        selector.select(10)
+    assert began_ns + 10**7 < done[0] < now_ns()
+
+
+def test_with_no_reply_awaited_it_sleeps_through(selector):
+    selector.users.add(user := object())
+    selector.select(0.01)
+    selector.users.remove(user)
+    selector.select(0.01)
+    switches = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    selector.select(0.2)
+    assert resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - switches < 20
 
 
 def test_timers_keep_their_order_through_cancellations(done):
