@@ -20,8 +20,10 @@ def report_failure(error: BaseException) -> int:
         put_all_back()
     if isinstance(error, NpubenchError):
         stderr.say("error", str(error))
-    elif isinstance(error, KeyboardInterrupt | Terminated) or interruption():
-        stderr.say("error", "interrupted")  # an import or a lock may have turned it into another exception
+    elif isinstance(error, KeyboardInterrupt | Terminated):
+        stderr.say("error", "interrupted")
+    elif interruption():  # an import or a lock may have turned it into another exception
+        stderr.say("error", f"interrupted ({type(error).__name__}: {error})")
     elif isinstance(error, MemoryError):
         stderr.say("error", "this machine, or the limit set on this process, has too little memory for that")
     else:

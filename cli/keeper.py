@@ -130,7 +130,7 @@ class Keeper:
     def _exit_code(self, ending: int) -> int:
         state = self._board
         if state.has_finished:
-            if ending < 0:
+            if ending < 0 and -ending not in ENDING_SIGNALS:  # Python drops its handlers as it exits
                 how = "hung" if self._was_killed else f"crashed ({signal.strsignal(-ending)})"
                 stderr.say("warning", f"The measured code {how} as it exited, after the results were saved.")
             return state.exit_code

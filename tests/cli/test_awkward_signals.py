@@ -81,8 +81,21 @@ def test_as_a_phase_ends(forked):
     assert forked("run", "null", *SHORT, prelude=prelude).returncode == 128 + signal.SIGHUP
 
 
-@pytest.mark.parametrize("before", ["(Finalized() and None, time.sleep(600))", "wrapping()"])
-def test_in_a_finalizer_or_under_another_exception(forked, before):
+@pytest.mark.parametrize(
+    ("before", "more"),
+    [
+        ("(Finalized() and None, time.sleep(600))", ""),
+        ("wrapping()", " (ImportError: as a C extension does)"),
+    ],
+)
+def test_in_a_finalizer_or_under_another_exception(forked, before, more):
+    done = forked("run", "null", prelude=BEFORE_COMMAND.replace("BEFORE", before))
+    assert (done.returncode, done.stderr) == (128 + signal.SIGHUP, f"error: interrupted{more}\n")
+
+
+def test_a_copy_that_comes_as_python_exits_is_no_crash(forked):
+    again = "lambda: (signal.signal(signal.SIGHUP, signal.SIG_DFL), hang_up())"
+    before = f"(__import__('atexit').register({again}), hang_up())"
     done = forked("run", "null", prelude=BEFORE_COMMAND.replace("BEFORE", before))
     assert (done.returncode, done.stderr) == (128 + signal.SIGHUP, "error: interrupted\n")
 

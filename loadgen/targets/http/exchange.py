@@ -42,7 +42,7 @@ class Exchange(Departure):
         self._is_streaming = False  # the reply is being fed
         self._awaits_text = True
         self._arrived_ns = UNKNOWN  # the latest read's
-        self._usual_opening = b""  # of the last token's event, if it had a read and an HTTP chunk to itself
+        self._usual_opening = b""  # of the last read's body, if that held text and ended with its HTTP chunk
         self._put_off: list[tuple[bytes, int]] = []
         self._on_end: OnEnd | None = None
 

@@ -88,6 +88,7 @@ def test_an_error_and_the_end_are_not_put_off():
     assert Fed(*tokens(5), framed(ERROR)).failure.cause is FailureCause.SERVER_ERROR
     assert Fed(*tokens(5), framed(DONE)).reply.is_done
     assert Fed(*tokens(5), framed(event("a", "stop")) + END).ends
+    assert Fed(*tokens(5), framed(event("a", "stop").rstrip()) + END).ends
 
 
 def test_a_read_without_a_stamp_or_with_two_tokens_lags_since_the_read_before():

@@ -3,6 +3,7 @@ import selectors
 import socket
 from contextlib import ExitStack, closing
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -110,6 +111,27 @@ def test_while_a_reply_is_awaited_it_knows_that_nothing_has_come(selector, done)
         reply.set(10**9)
         selector.select(10)
     assert began_ns + 10**7 < done[0] < now_ns()
+
+
+def test_a_beat_vouches_for_its_millisecond_and_not_for_a_hold_up_after_it(selector, done, monkeypatch):
+    clock, reply = [10**9], 12345
+    polls = iter([selector._beat.descriptor, reply])
+
+    def held_up(*_):
+        clock[0] += 50 * 10**6
+        return [(next(polls), 1)]
+
+    def read():
+        done.append(selector.idle_at_ns)
+        selector.yields = True
+
+    with monkeypatch.context() as patch:
+        patch.setattr("npubench.loadgen.targets.http.selector.now_ns", lambda: clock[0])
+        patch.setattr(selector, "_all", SimpleNamespace(poll=held_up))
+        patch.setitem(selector._handlers, reply, read)
+        selector.users.add(object())
+        selector.select(10)
+    assert done == [10**9 + 10**6]
 
 
 def test_with_no_reply_awaited_it_sleeps_through(selector):
