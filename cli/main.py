@@ -9,7 +9,7 @@ import typer
 from typer.completion import shell_complete
 
 from .._version import VERSION
-from ..errors import NpubenchError, UsageError
+from ..errors import NpubenchError, Terminated, UsageError
 from .commands import (
     ab,
     allocator_stats,
@@ -86,8 +86,15 @@ def _npubench(
 
 def main() -> NoReturn:
     prepare_streams()
-    supervise()
-    run_and_exit(lambda: invoke(sys.argv[1:]))
+    run_and_exit(_invoke_supervised)
+
+
+def _invoke_supervised() -> int:
+    try:
+        supervise()
+        return invoke(sys.argv[1:])
+    except (KeyboardInterrupt, Terminated) as error:  # one that came while the processes were being forked
+        return report_failure(error)
 
 
 def invoke(arguments: list[str]) -> int:

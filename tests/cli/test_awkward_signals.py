@@ -1,6 +1,8 @@
 """A signal that comes at the worst moment ends the command as plainly as any other."""
 
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -52,6 +54,31 @@ def signalled_at(forked, place, number, *arguments):
 )
 def test_while_the_client_starts(forked, scripted, place, number):
     assert signalled_at(forked, place, number, scripted().url) == ["error: interrupted"]
+
+
+def test_while_the_command_is_imported():
+    code = """if True:
+        import runpy, signal, sys
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def watch(event, arguments):
+            if event == "import" and arguments[0] == "typer":
+                signal.raise_signal(signal.SIGINT)
+        sys.addaudithook(watch)
+        runpy.run_module("npubench", run_name="__main__")
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (-signal.SIGINT, "")
+
+
+def test_while_its_processes_are_forked(forked):
+    prelude = """
+        import signal
+        from npubench.cli import supervisor
+        heed = supervisor.heed_signals
+        supervisor.heed_signals = lambda: (heed(), signal.raise_signal(signal.SIGINT))
+    """
+    done = forked("run", "null", prelude=prelude)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGINT, "error: interrupted\n")
 
 
 def test_while_an_async_function_gets_its_loop(forked):
